@@ -1,7 +1,7 @@
 """Spends simulator calls on a group of targets, in waves. The final designs and the targeted plan share it."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -28,6 +28,7 @@ DESIGN = "design"  # the purpose of the calls that count against a target's simu
 ROWS_TO_STUDY = 512
 MOST_RIVALS = 32
 KNOWN_CANDIDATES = 4
+SEARCHED_AT_ONCE = 8  # targets: they share one thinned axis, and progress shows after each batch
 BAND_MARGIN = 0.02  # how far inside a band a refinement aims, in standard deviations of the response
 # The share of the response's variance below which an error is worth no more calls, when they are dear and when not.
 DEAR_FLOOR, CHEAP_FLOOR = 1e-4, 1e-9
@@ -83,8 +84,14 @@ class Campaign:
         ]
         await self._simulate(pursuits, trials[:most], purpose)
 
-    async def search(self, pursuits: Sequence[Pursuit]) -> None:
+    async def search(self, pursuits: Sequence[Pursuit], progress: Callable[[int], None] = lambda _: None) -> None:
         """Give each pursuit its candidates: the surrogate's minima and, if it can refine them, the best known rows."""
+        for start in range(0, len(pursuits), SEARCHED_AT_ONCE):
+            await self.bench.gate.checkpoint()
+            await self._search(pursuits[start : start + SEARCHED_AT_ONCE])
+            progress(min(start + SEARCHED_AT_ONCE, len(pursuits)))
+
+    async def _search(self, pursuits: Sequence[Pursuit]) -> None:
         bench, known = self.bench, self._known
         goals = Goals(bench.response, np.vstack([pursuit.aim.goal.table for pursuit in pursuits]))
         rows = nearest(goals, known.responses, KNOWN_STARTS)

@@ -3,7 +3,7 @@
 import asyncio
 import itertools
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 import numpy as np
 
@@ -31,28 +31,39 @@ FEW_TARGETS = 5  # more get one summary in place of a message each, and no short
 
 async def design_targets(bench: Workbench, planner: Planner, known: Rows) -> None:
     pending, done = bench.state.pending_targets, 0
-    label = f"Designing for {counted(len(pending), 'target')}"
+
+    def show(more: float) -> None:
+        bench.log.working(f"Designing for {counted(len(pending), 'target')}", (done + more) / len(pending))
+
     for group in _groups(bench, pending):
         await bench.gate.checkpoint()
-        bench.log.working(label, done / len(pending))
-        settings = bench.state.target_settings[group[0]]
-        campaign = Campaign(bench, bench.log.folder, known, settings)
-        budgets = {target: _budget(bench, target) for target in group}
-        pursuits = await campaign.open(budgets, settings.designs or bench.plan.designs)
-        await campaign.finish_wave(pursuits, DESIGN)
-        await campaign.search(pursuits)
-        if len(pending) <= FEW_TARGETS:
-            for pursuit in pursuits:
-                await _shortlist(campaign, planner, pursuit)
-        while moves := await campaign.next_wave(pursuits, _widths(campaign, pursuits)):
-            await campaign.run(moves, DESIGN)
-            progress = sum(1 if p.finished else p.spent / max(p.budget, p.spent, 1) for p in pursuits)
-            bench.log.working(label, (done + progress) / len(pending))
-        for result in await hand_over(campaign, pursuits):
-            bench.log.append(events.Designed(result=result))
+        show(0)
+        await _design_group(bench, planner if len(pending) <= FEW_TARGETS else None, known, group, show)
         done += len(group)
     bench.log.working("")
     _report(bench, pending)
+
+
+async def _design_group(
+    bench: Workbench, planner: Planner | None, known: Rows, group: Sequence[int], show: Callable[[float], None]
+) -> None:
+    """`show` is told how many targets' worth of the work is done."""
+    settings = bench.state.target_settings[group[0]]
+    campaign = Campaign(bench, bench.log.folder, known, settings)
+    budgets = {target: _budget(bench, target) for target in group}
+    pursuits = await campaign.open(budgets, settings.designs or bench.plan.designs)
+    await campaign.finish_wave(pursuits, DESIGN)
+    searching = 0.5 if max(budgets.values()) > 1 else 0.9  # its share of the time
+    await campaign.search(pursuits, lambda count: show(searching * count))
+    if planner:
+        for pursuit in pursuits:
+            await _shortlist(campaign, planner, pursuit)
+    while moves := await campaign.next_wave(pursuits, _widths(campaign, pursuits)):
+        await campaign.run(moves, DESIGN)
+        refined = sum(1 if p.finished else p.spent / max(p.budget, p.spent, 1) for p in pursuits)
+        show(searching * len(group) + (1 - searching) * refined)
+    for result in await hand_over(campaign, pursuits):
+        bench.log.append(events.Designed(result=result))
 
 
 async def verify_design(bench: Workbench, target: int, parameters: Mapping[str, float | str]) -> None:

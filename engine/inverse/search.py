@@ -13,6 +13,7 @@ from metatui.engine.inverse.levenberg import Swarm, descend
 from metatui.engine.inverse.misfit import Misfit, Model
 from metatui.engine.inverse.neural_adjoint import neural_adjoint
 from metatui.engine.inverse.starts import nearest
+from metatui.engine.inverse.thinning import telling_points, thinned
 from metatui.engine.inverse.tolerance import sigma_points
 from metatui.engine.space.feasible import levels
 from metatui.engine.values import Array, Value
@@ -23,6 +24,7 @@ LIBRARY_VALUES = 8_000_000
 WIDER_STARTS = (64, 128)
 ADJOINT_STARTS = 256
 SAME_PATH = 0.02
+FEWEST_POLISHED, POLISHING_STEPS = 12, 8
 SHOULDERS = (-2.5, -1.25, 1.25, 2.5)
 # No wider search begins once a target has had this much of the processor. It binds only for very large models.
 SECONDS_PER_TARGET = 5.0
@@ -65,21 +67,36 @@ class Searcher:
         `starts` (targets, k, d) are the geometries of the simulated rows that are nearest each target.
         """
         cube, misfit = self.cube, Misfit(self.model, self.cube, goals.tightened(MARGINS[0] * variation))
-        owners = np.arange(len(goals))
-        listed = self._listed(misfit, owners, FIRST_LIBRARY, max(8, KNOWN_STARTS - starts.shape[1]), request)
-        first = listed + self._started(misfit, cube.points(starts), owners)
-        if request.method == "neural-adjoint":
-            random = cube.relaxed.random(ADJOINT_STARTS, np.random.default_rng(request.seed))
-            first += self._started(misfit, np.repeat(random[None], len(goals), axis=0), owners)
-            found = neural_adjoint(misfit, cube.relaxed, first)
-        else:
-            found = self._widening(misfit, first, request)
-        found = found.best(cube, request.count, DISTINCT)
+        search = self._adjoint if request.method == "neural-adjoint" else self._coarse_to_fine
+        found = search(misfit, starts, request).best(cube, request.count, DISTINCT)
         found = _deeper_in_bands(misfit, goals, variation, found)
         if any(request.spreads):
             misfit = replace(misfit, offsets=sigma_points(np.array(request.spreads) / cube.span))
             found = descend(misfit, cube.relaxed, Swarm.scored(misfit, found.points, found.owners), 12)
         return self._made(misfit, goals, settle(misfit, cube, found), request)
+
+    def _adjoint(self, misfit: Misfit, starts: Array, request: Request) -> Swarm:
+        random = self.cube.relaxed.random(ADJOINT_STARTS, np.random.default_rng(request.seed))
+        anywhere = self._started(misfit, np.repeat(random[None], len(starts), axis=0), np.arange(len(starts)))
+        return neural_adjoint(misfit, self.cube.relaxed, self._first(misfit, starts, request) + anywhere)
+
+    def _coarse_to_fine(self, misfit: Misfit, starts: Array, request: Request) -> Swarm:
+        """One network on a thinned axis finds the basins. The whole ensemble, then the whole axis, settle the best."""
+        cube, points, kept = self.cube, telling_points(misfit.goals), max(request.count, FEWEST_POLISHED)
+        thin = Misfit(self.model.at(points), cube, thinned(misfit.goals, points))
+        rough = replace(thin, model=self.model.at(points, rough=True))
+        scout = Searcher(rough.model, cube)
+        found = scout._widening(rough, scout._first(rough, starts, request), request.but(count=kept))
+        found = found.best(cube, kept, DISTINCT)
+        for finer, count in ((thin, kept), (misfit, (request.count + 1) // 2)):
+            found = Swarm.scored(finer, found.points, found.owners)
+            found += descend(finer, cube.relaxed, found.best(cube, count, DISTINCT), POLISHING_STEPS)
+        return found
+
+    def _first(self, misfit: Misfit, starts: Array, request: Request) -> Swarm:
+        owners = np.arange(len(starts))
+        listed = self._listed(misfit, owners, FIRST_LIBRARY, max(8, KNOWN_STARTS - starts.shape[1]), request)
+        return listed + self._started(misfit, self.cube.points(starts), owners)
 
     def _widening(self, misfit: Misfit, first: Swarm, request: Request) -> Swarm:
         deadline = time.thread_time() + SECONDS_PER_TARGET * len(misfit.goals)

@@ -11,7 +11,7 @@ from metatui.engine.search.library import KINDS
 from metatui.engine.space.expressions import CONSTANTS, FUNCTIONS, parse
 from metatui.engine.space.space import Space
 from metatui.engine.space.symmetry import group
-from metatui.engine.spectra.response import PHASE, Response
+from metatui.engine.spectra.response import Response
 from metatui.engine.surrogate.recipe import Block, Layout, Recipe
 
 PACKAGE = "metatui.engine.surrogate"
@@ -41,11 +41,7 @@ if __name__ == "__main__":
 
 
 def layout_of(space: Space, response: Response) -> Layout:
-    blocks = [
-        Block(channel.size, channel.axis)
-        for channel in response.channels
-        for _ in range(2 if channel.quantity == PHASE else 1)
-    ]
+    blocks = [Block(channel.size, channel.axis) for channel in response.channels for _ in range(channel.blocks)]
     matrices, offsets = group(space)
     maps = np.concatenate([matrices, offsets[..., None]], axis=2).tolist() if len(matrices) > 1 else []
     return Layout(

@@ -5,8 +5,10 @@ from collections.abc import Callable
 import numpy as np
 import torch
 
+from metatui.engine.inverse.cube import Indices
 from metatui.engine.space.space import Space
 from metatui.engine.spectra.response import Response
+from metatui.engine.surrogate.saved import SavedModel
 from metatui.engine.values import Array
 
 VALUES_PER_BATCH = 52_000  # a network may hold dozens of numbers for each value that it returns
@@ -20,6 +22,12 @@ class Network:
         self.space, self.response = space, response
         self._model = model
         self._rows = min(1024, max(LEAST_BATCH, VALUES_PER_BATCH // response.size))
+
+    def at(self, points: Indices, *, rough: bool = False) -> "Network":
+        """The same at some of the response's points. `rough` gives up the averaging of an ensemble for speed."""
+        probe = torch.tensor((self.space.lower + self.space.upper)[None] / 2)
+        thin = self._model.at(points, probe, rough=rough) if isinstance(self._model, SavedModel) else None
+        return Network(thin or (lambda inputs: self._call(inputs)[:, points]), self.space, self.response.at(points))
 
     def predict(self, geometries: Array) -> Array:
         values = np.empty((len(geometries), self.response.size))

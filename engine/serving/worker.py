@@ -12,6 +12,7 @@ from metatui.engine.inverse.search import Request, Searcher
 from metatui.engine.serving.network import Network
 from metatui.engine.space.space import Space
 from metatui.engine.spectra.response import Response
+from metatui.engine.surrogate.hardware import use_fast_products
 from metatui.engine.surrogate.saved import SavedModel
 from metatui.engine.values import Array
 from metatui.engine.workers.service import serve
@@ -46,4 +47,5 @@ class ModelService:
 
 
 if __name__ == "__main__":
+    use_fast_products()
     serve(ModelService())

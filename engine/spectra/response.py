@@ -26,6 +26,15 @@ class Channel(Value):
     def size(self) -> int:
         return len(self.axis) or len(self.labels)
 
+    @property
+    def blocks(self) -> int:
+        """How many runs of a model's outputs it takes: a phase is learnt as its cosines and its sines."""
+        return 2 if self.quantity == PHASE else 1
+
+    @property
+    def title(self) -> str:
+        return (self.quantity or SINGLE) if self.name == SINGLE else self.name
+
 
 def wrapped(phases: Array) -> Array:
     """The same angles, from -π up to π."""
@@ -57,11 +66,26 @@ class Response(Value):
         """Which points are phases."""
         return np.concatenate([np.full(channel.size, channel.quantity == PHASE) for channel in self.channels])
 
+    def split(self, points: NDArray[np.intp]) -> list[NDArray[np.intp]]:
+        """Rising places in a row, as places in each channel."""
+        return [points[(part.start <= points) & (points < part.stop)] - part.start for part in self.slices]
+
+    def at(self, points: NDArray[np.intp]) -> "Response":
+        """The layout of `values[..., points]`."""
+        channels = (
+            channel.but(axis=tuple(channel.axis[place] for place in own))
+            if channel.axis
+            else channel.but(labels=tuple(channel.labels[place] for place in own))
+            for channel, own in zip(self.channels, self.split(points), strict=True)
+        )
+        return Response(channels=tuple(channels))
+
     def difference(self, values: Array, reference: Array) -> Array:
         """`values - reference`, with phases compared the short way round."""
         difference = values - reference
-        periodic = self.periodic
-        difference[..., periodic] = wrapped(difference[..., periodic])
+        for channel, part in zip(self.channels, self.slices, strict=True):
+            if channel.quantity == PHASE:
+                difference[..., part] = wrapped(difference[..., part])
         return difference
 
     def shortfall(self, values: Array, lower: Array | float, upper: Array | float) -> Array:

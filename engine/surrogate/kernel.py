@@ -47,9 +47,9 @@ class Kernel(Network):
         factor: Tensor = torch.linalg.cholesky(matrix + noise * torch.eye(rows))
         return factor
 
-    def forward(self, features: Tensor, points: Tensor | None = None) -> Tensor:  # noqa: ARG002
-        near = self.covariance(features, self.centres)
-        return near.view(len(features), -1, len(self.weights)).mean(1) @ self.weights
+    def forward(self, features: Tensor, points: Tensor | None = None) -> Tensor:
+        near = self.covariance(features, self.centres).view(len(features), -1, len(self.weights)).mean(1)
+        return near @ (self.weights if points is None else self.weights[:, points])
 
     def inherit(self, earlier: Mapping[str, Tensor]) -> None:
         """Scales that suited fewer rows are a trap, and tuning afresh is quick."""

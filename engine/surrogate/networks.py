@@ -53,7 +53,7 @@ class Trunk(nn.Module):
 
 
 class Network(nn.Module):
-    """`points` picks some of each block's outputs, which is all that a training step on a long axis needs."""
+    """`points` picks some of each block's outputs, which is all that training or searching a long axis needs."""
 
     precision = torch.float32
 
@@ -125,8 +125,12 @@ class SpectralNetwork(Network):
         if points is None:
             own = [torch.arange(size, device=features.device) for size in self.layout.sizes]
         else:
-            starts = accumulate(self.layout.sizes, initial=0)
-            own = [part - start for part, start in zip(points.split(self._sampled_sizes), starts, strict=False)]
+            edges = list(accumulate(self.layout.sizes, initial=0))
+            # A GPU replays a training step, so no size in it may be read from a tensor.
+            sizes = (
+                self._sampled_sizes if self.training else torch.bucketize(torch.tensor(edges), points).diff().tolist()
+            )
+            own = [part - start for part, start in zip(points.split(sizes), edges, strict=False)]
         hidden = self.trunk(features)
         blocks = {int(index): head(hidden)[:, own[int(index)]] for index, head in self.others.items()}
         blocks |= self.spectra(features, hidden, own)

@@ -1,5 +1,6 @@
 """A trained candidate, loaded from its folder. This runs the candidate's code, so it belongs in a confined worker."""
 
+import contextlib
 import importlib.util
 import sys
 from collections.abc import Callable
@@ -8,6 +9,7 @@ from types import ModuleType
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from metatui.engine.records.node import SCRIPT
@@ -26,19 +28,40 @@ class SavedModel:
         model.cpu().eval().requires_grad_(False)
         # A recipe's model knows its own scaling, which saves the seconds that scikit-learn takes to import.
         self._model = getattr(model, "in_own_units", None) or _between_scalers(model, folder)
-        self._channels = response.channels
-        self._sizes = [channel.size * (2 if channel.quantity == PHASE else 1) for channel in response.channels]
+        self._module, self._response = model, response
 
     def __call__(self, geometries: Tensor) -> Tensor:
-        outputs = self._model(geometries.double())
-        if outputs.shape != (wanted := (len(geometries), sum(self._sizes))):
-            raise ValueError(f"forward_model returned shape {tuple(outputs.shape)} in place of {wanted}")
-        parts = list(outputs.split(self._sizes, dim=1))
-        for index, channel in enumerate(self._channels):
-            if channel.quantity == PHASE:
-                cosine, sine = parts[index].chunk(2, dim=1)
-                parts[index] = torch.atan2(sine, cosine)
-        return torch.cat(parts, dim=1)
+        return _responses(self._model(geometries.double()), len(geometries), self._response)
+
+    def at(self, points: NDArray[np.intp], probe: Tensor, *, rough: bool) -> Callable[[Tensor], Tensor] | None:
+        """The model at those points alone, if its script can leave the others out and then agrees on `probe`."""
+        outputs, start = [], 0
+        for channel, own in zip(self._response.channels, self._response.split(points), strict=True):
+            for _ in range(channel.blocks):
+                outputs.append(start + own)
+                start += channel.size
+        wanted, thin = torch.from_numpy(np.concatenate(outputs)), self._response.at(points)
+
+        def predict(geometries: Tensor, rough: bool = rough) -> Tensor:
+            return _responses(self._module.at_points(geometries.double(), wanted, rough), len(geometries), thin)
+
+        with contextlib.suppress(Exception):  # a script need not offer this, and may have changed the part that does
+            whole = self(probe)[:, points]
+            if torch.allclose(predict(probe, rough=False), whole, atol=1e-4 * float(whole.abs().max())):
+                return predict
+        return None
+
+
+def _responses(outputs: Tensor, rows: int, response: Response) -> Tensor:
+    sizes = [channel.size * channel.blocks for channel in response.channels]
+    if outputs.shape != (wanted := (rows, sum(sizes))):
+        raise ValueError(f"forward_model returned shape {tuple(outputs.shape)} in place of {wanted}")
+    parts = list(outputs.split(sizes, dim=1))
+    for index, channel in enumerate(response.channels):
+        if channel.quantity == PHASE:
+            cosine, sine = parts[index].chunk(2, dim=1)
+            parts[index] = torch.atan2(sine, cosine)
+    return torch.cat(parts, dim=1) if len(parts) > 1 else parts[0]
 
 
 def _import(script: Path) -> ModuleType:
