@@ -82,7 +82,10 @@ def _next_size(now: Situation, rounds: list[Round]) -> int:
         boldest = max(boldest, 1 + rounds[-1].training_seconds / max(doubling_seconds, 1e-9))
     if now.forecast and now.plan.target_mse:
         growth = (now.forecast.mse / (MARGIN * now.plan.target_mse)) ** min(1 / now.forecast.exponent, 3)
-    size = round(now.samples * min(max(growth, LEAST_GROWTH), boldest))
+    # Small steps that fall short show that the forecast is too hopeful, so each is followed by a larger one.
+    steps = [after.dataset_size / before.dataset_size for before, after in pairwise(rounds)]
+    short = sum(1 < step < 2 for step in steps)
+    size = round(now.samples * min(max(growth, LEAST_GROWTH ** (1 + short)), boldest))
     return now.largest_size if size * 1.15 > now.largest_size else int(float(f"{size:.2g}"))
 
 

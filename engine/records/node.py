@@ -1,5 +1,6 @@
 """A candidate script in the solution tree."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Literal
 
@@ -44,6 +45,21 @@ class Node(Value):
     parameters: int = 0
     seconds: float = 0
     error: str = ""
+
+    @property
+    def faulty(self) -> bool:
+        """Whether it failed by itself, and was not cut short."""
+        return self.status == "buggy" and self.error not in (STOPPED, INTERRUPTED)
+
+
+def ranked(nodes: Iterable[Node]) -> list[Node]:
+    """The scored ones, best first. Scores on fewer validation rows are older, and do not compare with the rest."""
+    keyed = [(-node.score.rows, node.score.mse, node.id, node) for node in nodes if node.score]
+    return [node for *_, node in sorted(keyed)]
+
+
+def best_of(nodes: Iterable[Node]) -> Node | None:
+    return next(iter(ranked(nodes)), None)
 
 
 def node_folder(run_folder: Path, node: int) -> Path:

@@ -1,11 +1,12 @@
 """The recipes: which suit a problem, how large each should be, and the changes worth trying on one."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from metatui.engine.surrogate.recipe import MOST_KERNEL_CENTRES, Kind, Layout, Recipe
+from metatui.engine.surrogate.recipe import MOST_KERNEL_CENTRES, MOST_THREADS, Kind, Layout, Recipe
 
-MOST_MEMBERS = 4  # their threads share Python's lock, so more would mostly wait
+MOST_MEMBERS = 8
 MOST_TOKENS = 64
 WAVES = 16
 
@@ -79,10 +80,16 @@ def drafted(kind: Kind) -> Recipe:
     return Recipe(kind=kind, waves=WAVES if kind == "fourier" else 0)
 
 
-def grown(recipe: Recipe, layout: Layout, rows: int, seconds: float, cores: int) -> Recipe:
-    """The recipe at the size that these rows can fill and these seconds can train. It never shrinks."""
+def grown(recipe: Recipe, layout: Layout, rows: int, seconds: float, cores: int, enough: float = math.inf) -> Recipe:
+    """The recipe at the size that these rows can fill and these seconds can train. Its networks never shrink.
+
+    Time beyond the seconds that are `enough` for one network goes to more members.
+    """
     if recipe.kind == "kernel":
         return recipe
+    threads = min(cores, MOST_THREADS)
+    turns = int(min(max(seconds // enough, 1), MOST_MEMBERS // threads))
+    seconds /= turns
     examples = rows * layout.images
     level = min(sum(seconds >= limit for limit in (45, 200)), sum(examples >= limit for limit in (3000, 12_000)))
     width = max((64, 96, 128)[level], 32 * min(4, _inputs(layout) // 12))
@@ -91,7 +98,7 @@ def grown(recipe: Recipe, layout: Layout, rows: int, seconds: float, cores: int)
         width=max(recipe.width, width),
         depth=max(recipe.depth, (3, 3, 4)[level]),
         poles=max(recipe.poles, (128, 192, 256)[level]),
-        members=min(cores, MOST_MEMBERS),
+        members=threads * turns,
     )
 
 

@@ -1,12 +1,13 @@
 """The built-in coder. It drafts each kind of recipe briefly, tries changes on the best, and gives that the rest."""
 
-from collections.abc import Iterable, Iterator, Sequence
+import math
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, replace
 from itertools import chain
 
 from pydantic import TypeAdapter
 
-from metatui.engine.records.node import INTERRUPTED, STOPPED, Node, Step
+from metatui.engine.records.node import Node, Step, best_of
 from metatui.engine.search import library
 from metatui.engine.search.assembly import assemble, layout_of
 from metatui.engine.search.coder import Brief, Proposal
@@ -17,6 +18,8 @@ SHORTEST_TRIAL, LONGEST_TRIAL = 2.5, 60.0
 FIRST_EXPLORING_SHARE, LATER_EXPLORING_SHARE = 0.6, 0.35
 RIVAL = 3  # a kind whose draft was within this factor of the best draft is tried again on more data
 CLEAR_GAIN = 0.95
+GAIN_WORTH_TIME = 0.85
+LEAST_MEMBER_SECONDS = 8.0
 FINAL, CONTROL = "full training", "unchanged"
 
 
@@ -29,7 +32,7 @@ def retrained(best: Node, brief: Brief) -> Proposal:
     tree = _Tree(brief)
     if recipe_of(best).kind in tree.kinds:
         return tree.final("retrain", best, recipe_of(best))
-    elder = _best(node for node in tree.nodes if recipe_of(node).kind in tree.kinds)
+    elder = best_of(node for node in tree.nodes if recipe_of(node).kind in tree.kinds)
     return tree.final("retrain", elder, recipe_of(elder) if elder else library.drafted(tree.kinds[0]))
 
 
@@ -57,7 +60,7 @@ class _Tree:
         self.nodes = [node for node in brief.nodes if node.recipe is not None]
         self.now = [node for node in brief.round_nodes if node.recipe is not None]
         self.earlier = [node for node in self.nodes if not self.now or node.id < self.now[0].id]
-        self.leader = _best(node for node in self.nodes if recipe_of(node).kind in self.kinds)
+        self.leader = best_of(node for node in self.nodes if recipe_of(node).kind in self.kinds)
         self.busy = any(node.status == "empty" for node in self.now)
         seconds = min(max(TRIAL_SHARE * brief.round_seconds * min(brief.cores, 2), SHORTEST_TRIAL), LONGEST_TRIAL)
         self.trial_seconds = seconds * (2 if brief.cross_validated else 1)
@@ -81,8 +84,7 @@ class _Tree:
 
     def repairs(self) -> Iterator[Proposal]:
         for node in self.now:
-            failed = node.status == "buggy" and node.error not in (STOPPED, INTERRUPTED)
-            if failed and not recipe_of(node).cautious and not any(other.parent == node.id for other in self.now):
+            if node.faulty and not recipe_of(node).cautious and not any(other.parent == node.id for other in self.now):
                 yield self._repair(node)
 
     def drafts(self, first: Sequence[str]) -> Iterator[Proposal]:
@@ -131,8 +133,12 @@ class _Tree:
     def final(self, step: Step, parent: Node | None, recipe: Recipe) -> Proposal:
         brief = self.brief
         seconds = 0 if brief.cross_validated else brief.seconds_left
-        recipe = library.grown(recipe, self.layout, brief.training_rows, seconds, brief.cores)
-        afresh = parent is not None and brief.should_start_afresh(parent)
+        recipe = library.grown(
+            recipe, self.layout, brief.training_rows, seconds, brief.cores, self._enough_seconds(recipe.kind)
+        )
+        # Members that begin from the same weights would end much alike.
+        multiplied = parent is not None and recipe.members > max(recipe_of(parent).members, brief.cores)
+        afresh = parent is not None and (multiplied or brief.should_start_afresh(parent))
         plan = f"Fit it {'afresh ' * afresh}to {brief.training_rows:,} rows"
         if recipe.kind != "kernel":
             plan += f" for {brief.seconds_left:.0f} s: {recipe.depth} blocks, {recipe.width} wide"
@@ -140,8 +146,26 @@ class _Tree:
         proposal = self._proposal(step, parent, recipe, FINAL, f"{plan}.", brief.seconds_left, brief.cores)
         return replace(proposal, warm=proposal.warm and not afresh)
 
+    def _enough_seconds(self, kind: Kind) -> float:
+        """For one network on today's rows, if the latest that was trained on for longer gained next to nothing."""
+        scored = [node for node in self.nodes if node.score and recipe_of(node).kind == kind]
+        for parent in reversed(scored):
+            longer = [
+                node
+                for node in scored
+                if (node.parent, node.samples, node.warm) == (parent.id, parent.samples, True)
+                and recipe_of(node).members >= recipe_of(parent).members
+            ]
+            if not longer:
+                continue
+            if (best := best_of([parent, *longer])) and _mse(best) < GAIN_WORTH_TIME * _mse(parent):
+                break
+            each = min(node.seconds * min(1, self.brief.cores / recipe_of(node).members) for node in (parent, *longer))
+            return max(each * self.brief.samples / parent.samples, LEAST_MEMBER_SECONDS)
+        return math.inf
+
     def _best_network(self) -> Node | None:
-        return _best(node for node in self.nodes if recipe_of(node).kind != "kernel")
+        return best_of(node for node in self.nodes if recipe_of(node).kind != "kernel")
 
     def _control(self) -> Node | None:
         return next((node for node in self.now if node.title.endswith(CONTROL)), None)
@@ -196,9 +220,3 @@ class _Tree:
 def _mse(node: Node) -> float:
     assert node.score is not None
     return node.score.mse
-
-
-def _best(nodes: Iterable[Node]) -> Node | None:
-    """The lowest error among those that were scored on the most rows."""
-    ranked = [(-node.score.rows, node.score.mse, node.id, node) for node in nodes if node.score]
-    return min(ranked)[-1] if ranked else None

@@ -83,7 +83,7 @@ class PoleSum:
     def __call__(self, poles: Tensor, axis: Tensor, training: bool) -> Tensor:
         if not poles.is_cpu:
             return _plain_sum(poles, axis)
-        terms = poles.shape[2] * len(axis)
+        terms = poles.shape[2] * max(len(axis), 1)
         PoleSum.terms_so_far += poles.shape[1] * terms
         if self.may_compile and (training or PoleSum.terms_so_far > TERMS_WORTH_COMPILING):
             spectra: Tensor = _CompiledSum.apply(poles, axis)  # type: ignore[no-untyped-call]

@@ -12,6 +12,7 @@ from torch import Tensor
 from metatui.engine.surrogate.clock import Clock
 from metatui.engine.surrogate.hardware import best_device, own_queue, use_fast_products
 from metatui.engine.surrogate.model import Surrogate
+from metatui.engine.surrogate.recipe import MOST_THREADS
 
 HOLD_OUT_EVERY = 50
 MOST_HELD_OUT = 32
@@ -37,36 +38,39 @@ class HoldOut:
 
 
 def train(model: Surrogate, x: Tensor, y: Tensor, weights: Tensor, clock: Clock, threads: int) -> float:
-    """Each member trains in its own thread. Returns the MSE on the hold-out."""
+    """The members share the threads, and step in turn. Returns the MSE on the hold-out."""
     held = HoldOut(model, x, y, weights)
     earlier = torch.load("start.pth", weights_only=True) if Path("start.pth").exists() else {}
     device = "cpu" if model.recipe.cautious or model.recipe.kind == "kernel" else best_device(clock.left())
     rows = model.prepare(x[held.count :], y[held.count :], weights, earlier).to(device)
     variance = float(weights @ model.y_scale**2)
     model.to(device)
-    queues, trainers = [own_queue(device) for _ in model.networks], []
-    for queue, network in zip(queues, model.networks, strict=True):
-        with queue():
+    queues = [own_queue(device) for _ in range(min(threads, MOST_THREADS, len(model.networks)))]
+    trainers = []
+    for index, network in enumerate(model.networks):
+        with queues[index % len(queues)]():
             trainers.append(network.trainer(rows, model.recipe))
             trainers[-1].step(0)  # whatever it compiles is then not taken from the schedule
     start, span = clock.spent(), max(clock.left() - SECONDS_TO_SAVE, LEAST_SHARE_FOR_STEPS * clock.seconds)
 
-    def learn(index: int) -> None:
+    def learn(thread: int) -> None:
         torch.set_num_threads(threads if model.recipe.kind == "kernel" else 1)
         torch.set_flush_denormal(True)
-        trainer, steps = trainers[index], 0
-        with queues[index]():
-            while (progress := min((clock.spent() - start) / span, steps / FEWEST_STEPS)) < 1 and trainer.step(
-                progress
-            ):
+        own, steps = trainers[thread :: len(queues)], 0
+        with queues[thread]():
+            while (progress := min((clock.spent() - start) / span, steps / FEWEST_STEPS)) < 1:
+                if not all(trainer.step(progress) for trainer in own):
+                    break
                 steps += 1
-                if index == 0 and trainer.loss is not None and clock.report_is_due():
-                    clock.report(float(trainer.loss) * variance, held.mse())
-            trainer.finish()
-        print(f"Member {index + 1} took {steps:,} steps on the {'GPU' if device == 'cuda' else 'CPU'}.", flush=True)
+                if thread == 0 and own[0].loss is not None and clock.report_is_due():
+                    clock.report(float(own[0].loss) * variance, held.mse())
+            for trainer in own:
+                trainer.finish()
+        place = "GPU" if device == "cuda" else "CPU"
+        print(f"Thread {thread + 1} trained {len(own)} of the members for {steps:,} steps on the {place}.", flush=True)
 
-    with ThreadPoolExecutor(len(trainers)) as pool:
-        list(pool.map(learn, range(len(trainers))))
+    with ThreadPoolExecutor(len(queues)) as pool:
+        list(pool.map(learn, range(len(queues))))
     return held.mse()
 
 

@@ -8,6 +8,7 @@ Kind = Literal["resonant", "mlp", "fourier", "kernel", "convolution", "transform
 FEWEST_SPECTRUM_POINTS = 16
 POINTS_PER_STEP = 256
 MOST_IMAGES = 16
+MOST_THREADS = 4  # that train an ensemble: they share Python's lock, so more would mostly wait
 MOST_KERNEL_CENTRES = 2000
 
 

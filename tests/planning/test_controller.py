@@ -121,3 +121,9 @@ def test_the_last_round_buys_all_that_it_needs_if_samples_are_cheap():
 def test_a_search_that_gained_nothing_is_not_repeated_at_every_doubling():
     history, _ = play(lambda n: n**-0.5, 1, target_mse=0.012, max_samples=8000)
     assert [row.dataset_size for row in history if row.action == "generate"] == [500, 1000]
+
+
+def test_steps_that_fall_short_grow_longer():
+    history, _ = play(lambda n: (n / 500) ** -3 + 1.02e-2 * (n < 30_000), target_mse=1e-2, max_samples=50_000)
+    assert history[-1].action == "done"
+    assert len(history) <= 9

@@ -71,3 +71,12 @@ async def test_weights_are_kept_until_the_data_outgrow_them_and_there_is_time_to
     second = first.but(id=1, parent=0, samples=650, warm=True, seconds=20)
     brief = Brief("", SPACE, SPECTRUM, samples, (first, second), (), None, seconds, seconds, samples=samples)
     assert retrained(second, brief).warm == warm
+
+
+@pytest.mark.parametrize(("longer_mse", "members"), [(0.5, 2), (0.95, 8), (1.2, 8)])
+async def test_time_that_one_network_cannot_use_goes_to_more_members(longer_mse, members):
+    draft = (await searched(lambda _: 1, rows=500))[0].but(seconds=5)
+    longer = draft.but(id=1, parent=0, warm=True, score=Score(mse=longer_mse, standard_error=0, rows=50))
+    brief = Brief("", SPACE, SPECTRUM, 600, (draft, longer), (), None, 100, 100, cores=2, samples=700)
+    proposal = retrained(draft, brief)
+    assert (proposal.recipe["members"], proposal.warm) == (members, members == 2)
