@@ -11,6 +11,7 @@ from pydantic_core import from_json
 
 from metatui.engine import events
 from metatui.engine.errors import InputError
+from metatui.engine.pace import Pace
 from metatui.engine.records.dialogue import Author, Message
 from metatui.engine.state import RunState, fold, fold_all
 
@@ -103,7 +104,7 @@ class RunLog:
         self._whole_bytes = reader.whole_bytes
         self._file.truncate(self._whole_bytes)
         self._listeners: list[Listener] = []
-        self._last_progress, self._first_progress = 0.0, (0.0, 0.0)
+        self._last_progress, self._pace = 0.0, Pace()
 
     def subscribe(self, listener: Listener) -> None:
         self._listeners.append(listener)
@@ -134,12 +135,11 @@ class RunLog:
         """Report what is running. Call it as often as you like: repeats are thinned, and give the time left."""
         now, repeat = time.monotonic(), self.state.working is not None and self.state.working.label == label
         if not repeat:
-            self._first_progress = now, fraction or 0
+            self._pace = Pace(fraction or 0)
         elif now - self._last_progress < SECONDS_BETWEEN_PROGRESS:
             return
-        began, first = self._first_progress
-        if seconds_left is None and fraction is not None and fraction > first:
-            seconds_left = (now - began) * (1 - fraction) / (fraction - first)
+        if seconds_left is None and fraction is not None:
+            seconds_left = self._pace.seconds_left(fraction)
         self._last_progress = now
         self.append(events.Working(label=label, fraction=fraction, seconds_left=seconds_left))
 

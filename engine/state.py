@@ -8,7 +8,7 @@ from metatui.engine import events
 from metatui.engine.commands import Control
 from metatui.engine.records.design import TargetResult, Trial
 from metatui.engine.records.dialogue import Message, Question
-from metatui.engine.records.node import Node, TrainingPoint
+from metatui.engine.records.node import Node, TrainingPoint, best_of
 from metatui.engine.records.plan import Plan, Problem, Stage
 from metatui.engine.records.rounds import Decision, Forecast, ForwardResult, Round
 from metatui.engine.spectra.target import Target
@@ -61,9 +61,7 @@ class RunState:
 
     @property
     def best_node(self) -> Node | None:
-        """The lowest error among the nodes that were scored on the most validation rows."""
-        scored = [(-node.score.rows, node.score.mse, node.id) for node in self.nodes if node.score]
-        return self.nodes[min(scored)[2]] if scored else None
+        return best_of(self.nodes)
 
     @property
     def pending_targets(self) -> tuple[int, ...]:

@@ -73,7 +73,7 @@ class Task(Value):
     seed: Annotated[int, Field(ge=0)] = 0
     constraints: Annotated[tuple[str, ...], OneOrMore] = ()
     symmetries: tuple[dict[str, str], ...] = ()
-    features: tuple[str, ...] = ()
+    features: Annotated[tuple[str, ...], OneOrMore] = ()
     dataset: DatasetSpec | None = None
     simulator: SimulatorSpec | None = None
     cluster: ClusterSpec | None = None

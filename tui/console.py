@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import TextIO
 
 from metatui.engine import events
+from metatui.engine.pace import Pace
 from metatui.engine.records.design import Design
 from metatui.engine.records.node import Node
 from metatui.engine.state import RunState
@@ -60,11 +61,10 @@ class Console:
             self.line(f"  {text}")
 
     def counting(self, label: str) -> Callable[[int, int], None]:
-        started = time.monotonic()
+        pace = Pace()
 
         def show(done: int, total: int) -> None:
-            left = (time.monotonic() - started) / done * (total - done) if done else None
-            self.progress(f"{label} {done:,} of {total:,}", seconds_left=left)
+            self.progress(f"{label} {done:,} of {total:,}", seconds_left=pace.seconds_left(done / total))
 
         return show
 

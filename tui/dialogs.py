@@ -1,7 +1,6 @@
 """Questions that the person opens themselves: a budget, or another target."""
 
 import math
-import re
 from collections.abc import Callable
 from typing import get_args
 
@@ -12,6 +11,7 @@ from textual.containers import Vertical
 from textual.screen import ModalScreen
 
 from metatui.engine import commands
+from metatui.engine.agents import answers
 from metatui.engine.errors import InputError
 from metatui.engine.llm.endpoint import token_cap
 from metatui.engine.records.dialogue import Choice, Question
@@ -89,9 +89,8 @@ def _budgets(state: RunState) -> dict[commands.Budget, float | None]:
 def _amount(text: str, budget: commands.Budget) -> float:
     whole = budget not in ("target_mse", "max_minutes")
     try:
-        # A comma can only group the digits of a count. In any other number it might be a decimal point.
-        value = float(re.sub(r",(?=\d{3}\b)", "", text) if whole else text)
-    except ValueError:
+        value = (answers.minutes if budget == "max_minutes" else answers.number)(text)
+    except InputError:
         value = math.nan
     if not (0 < value < 1e15 or (value == 0 and budget == "simulator_calls")) or (whole and not value.is_integer()):
         raise InputError(

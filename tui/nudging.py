@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping
 
-from metatui.engine.space.feasible import is_feasible, snap
+from metatui.engine.space.feasible import snap
 from metatui.engine.space.space import Parameter, Space
 
 Parameters = Mapping[str, float | str]
@@ -17,11 +17,6 @@ def nudged(space: Space, parameters: Parameters, index: int, direction: int) -> 
     elif not parameter.fixed:
         geometry[index] += direction * _step(parameter)
     return space.named(snap(space, geometry))
-
-
-def broken_constraints(space: Space, parameters: Parameters) -> list[str]:
-    geometry = space.row(parameters)
-    return [rule for rule in space.constraints if not is_feasible(space.but(constraints=(rule,)), geometry[None])[0]]
 
 
 def _step(parameter: Parameter) -> float:

@@ -93,9 +93,8 @@ def _spectrum_chart(channel: Channel, lower: Array, upper: Array, values: Mappin
         Series(x, curves[name], name, _STYLES[name], _MARKS[name][0], False, _MARKS[name][1]) for name in covered
     ]
     series += [Series(x, floor, "above", "yellow", "▲", False, 1), Series(x, ceiling, "below", "yellow", "▼", False, 1)]
-    name = channel.quantity if channel.name == "response" and channel.quantity else channel.name
     drawn = tuple(each for each in series if np.isfinite(each.y).any())
-    return Chart(drawn, caption=name, x_label=channel.unit or "", x_range=(x.min(), x.max()))
+    return Chart(drawn, caption=channel.title, x_label=channel.unit or "", x_range=(x.min(), x.max()))
 
 
 def _listing(channel: Channel, lower: Array, upper: Array, values: Mapping[str, Array]) -> Text:

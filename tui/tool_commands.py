@@ -122,16 +122,13 @@ def doctor(
 
     from metatui.engine import tomlfile
     from metatui.engine.doctor import diagnose
-    from metatui.engine.llm.endpoint import approve
     from metatui.engine.settings import user_settings
     from metatui.engine.task import Task
 
     given = tomlfile.load(Task, task) if task else None
     own = given.llm if given else None
     chosen = flags.options(model, base_url, own).llm
-    if llm := chosen or own or user_settings().llm:
-        approve(llm)
-    checks = asyncio.run(diagnose(llm, given))
+    checks = asyncio.run(diagnose(chosen or own or user_settings().llm, given))
     if as_json:
         print(json.dumps([{"name": check.name, "ok": check.ok, "detail": check.detail} for check in checks], indent=2))
     else:

@@ -9,8 +9,8 @@ import tomli
 from metatui.engine.errors import InputError
 from metatui.engine.runfolder import keep_target
 from metatui.engine.spectra.bands import bands_toml
+from metatui.engine.spectra.formats.cells import NUMBER
 
-NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
 _UNIT = r"(?!(?:step|in|to)\b)[^\s\d,.+\-–][^\s,]*"
 _FROM = rf"(?:from\s+)?(?P<min>{NUMBER})\s*(?:(?P<first_unit>{_UNIT})\s+)?"
 _RANGE = rf"{_FROM}(?:to|\.\.|-|–|\s)\s*(?P<max>{NUMBER})\s*(?P<unit>{_UNIT})?"

@@ -7,7 +7,7 @@ from metatui.engine.agents.forecast import learning_curve, samples_for
 from metatui.engine.agents.judgements import Situation
 from metatui.engine.agents.splits import BLOCK
 from metatui.engine.records.plan import Plan
-from metatui.engine.records.rounds import Action, Decision, Forecast, Round
+from metatui.engine.records.rounds import Action, Decision, Forecast
 from metatui.engine.state import RunState
 from metatui.engine.wording import counted
 
@@ -122,18 +122,22 @@ class Budgets:
         return recent.index(True) if True in recent else len(recent)
 
     def _training_seconds(self, action: Action, size: int, available: float) -> float:
-        """Rounds lengthen as the data grow, and the last one, which matters most, takes all that is left."""
         # Training is the cheap way to use samples that were dear.
         dear = min(0.3 * (size - self.samples) * self.seconds_per_sample, LONGEST_OPEN_ENDED_ROUND)
         llm = self.state.task and self.state.task.llm
         searching = SEARCH_TIME * (MODEL_SEARCH_TIME if llm and llm.scripts_per_round else 1)
         seconds = _usual_seconds(size, self.response_size) * (searching if action == "generate" else 1)
-        earlier = [row for row in self.state.history if row.training_seconds]
-        if self.plan.targeted or not earlier:
-            share = 1 if self.plan.max_rounds == 1 else 0.3
-            seconds *= 0.5 if self.plan.targeted and not earlier else 1
-            return max(SHORTEST_ROUND, min(max(seconds, min(dear, MOST_STRETCH * seconds)), share * available))
-        seconds = max(seconds, dear, earlier[-1].training_seconds * _lengthening(earlier[-1], size))
+        last = next((row for row in reversed(self.state.history) if row.training_seconds), None)
+        if last and not self.plan.targeted:
+            longer = last.training_seconds * (2 if size == last.dataset_size else 1)
+            return self._later_round(max(seconds, dear, longer), size, available)
+        if self.plan.targeted and last is None:
+            seconds /= 2  # its first rows are too few to repay a whole search
+        share = 1 if self.plan.max_rounds == 1 else 0.3
+        return max(SHORTEST_ROUND, min(max(seconds, min(dear, MOST_STRETCH * seconds)), share * available))
+
+    def _later_round(self, seconds: float, size: int, available: float) -> float:
+        """A global surrogate's last round matters most, and takes all that is left."""
         if math.isinf(available):
             return min(seconds, LONGEST_OPEN_ENDED_ROUND)
         forecast = self._forecast()
@@ -155,7 +159,3 @@ class Budgets:
 def _usual_seconds(rows: int, response_size: int) -> float:
     """Time for a fair first fit: 20 s for 500 spectra of 200 points, and growing more slowly than the data."""
     return float(max(SHORTEST_ROUND, 20 * (rows / 500) ** 0.35 * ((response_size + 200) / 400) ** 0.4))
-
-
-def _lengthening(last: Round, size: int) -> float:
-    return 2.0 if size == last.dataset_size else 1.0

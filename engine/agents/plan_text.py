@@ -17,7 +17,7 @@ def describe_parameter(parameter: Parameter) -> str:
 
 
 def describe_channel(channel: Channel) -> str:
-    name = channel.quantity if channel.name == "response" and channel.quantity else channel.name
+    name = channel.title
     if not channel.axis:
         return f"{name} ({', '.join(channel.labels) if channel.size <= 8 else counted(channel.size, 'value')})"
     span = f"{channel.axis[0]:g}–{channel.axis[-1]:g} {channel.unit or ''}".strip()

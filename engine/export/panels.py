@@ -43,7 +43,7 @@ def _draw_curves(panel: Axes, channel: Channel, simulated: Values | None, predic
     if simulated:
         panel.plot(x, simulated, "-" if is_curve else "o", color=SIMULATED, linewidth=1.5, label="simulated")
     panel.plot(x, predicted, "--" if is_curve else "x", color=SURROGATE, linewidth=1.1, label="surrogate")
-    name = (channel.quantity or SINGLE).capitalize() if channel.name == SINGLE else channel.name
+    name = channel.title.capitalize() if channel.name == SINGLE else channel.name
     panel.set(
         xlabel=axis_title(channel.unit) if channel.axis else "", ylabel=name + " (rad)" * (channel.quantity == PHASE)
     )

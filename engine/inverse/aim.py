@@ -75,6 +75,6 @@ class Aim:
     def _excess(self, band: Band, values: Array) -> Array:
         """How far outside the band each of its points lies; negative inside."""
         values = self.response.turned_towards(values, band.lower, band.upper)
-        outside = np.abs(self.response.shortfall(values, band.lower, band.upper))
+        outside = np.abs(self.response.difference(values, np.clip(values, band.lower, band.upper)))
         inside = np.minimum(values - band.lower, band.upper - values)
         return np.where(outside > 0, outside, -inside)[..., list(band.points)]

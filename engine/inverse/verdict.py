@@ -8,7 +8,7 @@ from metatui.engine.inverse.aim import JUST_NOTICEABLE, Aim
 from metatui.engine.inverse.cube import Cube
 from metatui.engine.records.design import Design
 from metatui.engine.space.expressions import parse_comparisons
-from metatui.engine.space.feasible import is_feasible, snap
+from metatui.engine.space.feasible import broken_constraints, snap
 from metatui.engine.space.space import Space
 from metatui.engine.values import Array
 from metatui.engine.wording import counted, scientific
@@ -27,9 +27,7 @@ def broken_rule(space: Space, parameters: Mapping[str, float | str]) -> str | No
             return f"{parameter.name} must be one of {', '.join(parameter.choices)}"
         if not parameter.choices and (isinstance(value, str) or not parameter.min <= value <= parameter.max):
             return f"{parameter.label} must be a number from {parameter.min:g} to {parameter.max:g}"
-    geometry = snap(space, space.row(parameters))
-    broken = (text for text in space.constraints if not is_feasible(space.but(constraints=(text,)), geometry))
-    return next((f"it breaks {text}" for text in broken), None)
+    return next((f"it breaks {text}" for text in broken_constraints(space, snap(space, space.row(parameters)))), None)
 
 
 def limits_pressed(cube: Cube, geometry: Array) -> tuple[str, ...]:

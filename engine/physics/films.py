@@ -15,11 +15,11 @@ from metatui.engine.physics.materials import Dimension, Material
 from metatui.engine.physics.scene import Scene
 from metatui.engine.physics.sketch import Sketch
 from metatui.engine.physics.structure import Structure
+from metatui.engine.spectra.quantities import POWERS
 from metatui.engine.spectra.response import PHASE
 from metatui.engine.tomlfile import suggestion
 from metatui.engine.values import Array
 
-POWERS = ("reflectance", "transmittance", "absorptance")
 PHASES = ("reflection phase", "transmission phase")
 ARRAYS_IN_USE = 12  # while one layer is crossed
 LAYERS_REMEMBERED = 32  # the layers of a period, and those that share a material, are worked out once

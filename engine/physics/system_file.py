@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
-from pydantic import field_validator, model_validator
+from pydantic import model_validator
 
 from metatui.engine.errors import InputError
 from metatui.engine.physics.films import Films
@@ -17,26 +17,22 @@ from metatui.engine.physics.structure import Structure
 from metatui.engine.space.space import Limits
 from metatui.engine.spectra.specs import Unit
 from metatui.engine.spectra.units import dimension
+from metatui.engine.tomlfile import OneOrMore
 from metatui.engine.values import Value
 
 
 class SystemFile(Value):
     description: str = ""
     unit: Unit  # of every length
-    constraints: tuple[str, ...] = ()
+    constraints: Annotated[tuple[str, ...], OneOrMore] = ()
     symmetries: tuple[dict[str, str], ...] = ()
-    features: tuple[str, ...] = ()
+    features: Annotated[tuple[str, ...], OneOrMore] = ()
     parameters: dict[str, Limits]
     materials: dict[str, Material] = {}
     response: Outputs
     mie: Mie | None = None
     films: Films | None = None
     rcwa: Rcwa | None = None
-
-    @field_validator("constraints", "features", mode="before")
-    @classmethod
-    def _allow_one(cls, value: Any) -> Any:
-        return [value] if isinstance(value, str) else value
 
     @model_validator(mode="before")
     @classmethod

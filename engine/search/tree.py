@@ -9,7 +9,7 @@ from pathlib import Path
 from metatui.engine import events
 from metatui.engine.files import read_text
 from metatui.engine.gate import Gate
-from metatui.engine.records.node import INTERRUPTED, SCRIPT, Node, node_folder
+from metatui.engine.records.node import INTERRUPTED, SCRIPT, Node, best_of, node_folder
 from metatui.engine.runlog import RunLog
 from metatui.engine.search.coder import Brief, Coder, Modifier, Proposal
 from metatui.engine.search.data import TrainingData
@@ -232,5 +232,4 @@ class Search:
         return best.score.mse + best.score.standard_error <= FAR_AHEAD * plan.target_mse
 
     def _best_of_round(self) -> Node | None:
-        scored = [(node.score.mse, node.id) for node in self._log.state.nodes[self._round.first_node :] if node.score]
-        return self._log.state.nodes[min(scored)[1]] if scored else None
+        return best_of(self._log.state.nodes[self._round.first_node :])

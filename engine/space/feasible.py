@@ -54,6 +54,10 @@ def is_feasible(space: Space, geometries: Array) -> NDArray[np.bool_]:
     return feasible
 
 
+def broken_constraints(space: Space, geometry: Array) -> list[str]:
+    return [text for text in space.constraints if not is_feasible(space.but(constraints=(text,)), geometry)]
+
+
 def repair(space: Space, geometries: Array) -> Array:
     """A nearby feasible geometry for each row, or a row of NaN where none is found."""
     repaired = snap(space, geometries)

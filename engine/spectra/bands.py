@@ -107,10 +107,7 @@ def _wishes(phrases: list[dict[str, str]]) -> list[dict[str, str]]:
         starts = keys & {*_LEVELS, *_PLACES, "line", "channel"}
         if keys & last.keys() or (starts and complete and (parted or "centre" in last)):
             # "above 0.9 from 400 to 450 and from 600 to 650" repeats its level.
-            repeats = (
-                keys & _PLACES
-                and next(iter(last.keys() - {"channel"} and [k for k in last if k != "channel"]), "") in _LEVELS
-            )
+            repeats = keys & _PLACES and next((key for key in last if key != "channel"), "") in _LEVELS
             kept = {*_LEVELS, "channel"} if repeats else {"channel"}
             wishes.append({key: value for key, value in last.items() if key in kept})
         wishes[-1] |= phrase

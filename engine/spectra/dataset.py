@@ -40,23 +40,22 @@ class Dataset:
     source: str = "The data set"
 
 
-def load_dataset(spec: DatasetSpec, parameters: Sequence[str] = ()) -> Dataset:
-    """`parameters` are names that the task gives elsewhere, which help to tell a table's columns apart."""
+def load_dataset(spec: DatasetSpec) -> Dataset:
     files = " and ".join(map(str, spec.files[:2])) + (" and others" if len(spec.files) > 2 else "")
     with settled_in("dataset"):
-        source, notes = _without_bad_rows(_read(spec, parameters))
+        source, notes = _without_bad_rows(_read(spec))
         columns = _with_names(source.columns, spec, files)
         response, responses, understood = _responses(source, spec)
     names = [column.name or f"x{number}" for number, column in enumerate(columns, start=1)]
     if repeated := [name for name in names if names.count(name) > 1]:
         raise InputError(f"{files}: two columns are called '{repeated[0]}'. Give each parameter its own name.")
     varying = {name: column for name, column in zip(names, columns, strict=True) if np.ptp(column.values) > 0}
-    if not varying and not parameters:
+    if not varying:
         raise InputError(f"{files}: no parameter varies between the rows. Give results for different geometries.")
     if constant := [name for name in names if name not in varying]:
         notes.append(f"Left out {counted(len(constant), 'constant column')}: {', '.join(constant):.200}.")
     space = Space(parameters=tuple(_parameter(name, column) for name, column in varying.items()))
-    geometries = np.column_stack([column.values for column in varying.values()] or [np.empty((len(responses), 0))])
+    geometries = np.column_stack([column.values for column in varying.values()])
     return Dataset(space, response, geometries, responses, (*notes, *understood), tuple(columns), files)
 
 
@@ -85,7 +84,7 @@ def conform(dataset: Dataset, space: Space, response: Response) -> Dataset:
     )
 
 
-def _read(spec: DatasetSpec, hint: Sequence[str]) -> Source:
+def _read(spec: DatasetSpec) -> Source:
     if spec.geometries:
         return two_tables(spec)
     if not spec.files:
@@ -98,7 +97,7 @@ def _read(spec: DatasetSpec, hint: Sequence[str]) -> Source:
         elif _is_sweep(tables := read_tables(path), spec):
             curves += curves_of(tables)
         else:
-            sources.append(one_table(only_table(tables), spec, hint))
+            sources.append(one_table(only_table(tables), spec))
     return joined([*sources, *([sweep(curves)] if curves else [])])
 
 

@@ -109,9 +109,9 @@ def two_tables(spec: DatasetSpec) -> Source:
     return Source(columns, spectra, numbers, faults)
 
 
-def one_table(table: Table, spec: DatasetSpec, hint: Sequence[str]) -> Source:
+def one_table(table: Table, spec: DatasetSpec) -> Source:
     own = [column for column in range(table.width) if not table.is_index(column)]
-    names = [split_label(name)[0] for name in spec.names or hint]
+    names = [split_label(name)[0] for name in spec.names or ()]
     found = [column_named(table, name, names) for name in names]
     in_spectra = {column for span in spans(table) for column in span.columns if not set(span.columns) & set(found)}
     if in_spectra and not (spec.names and None not in found):
@@ -120,7 +120,7 @@ def one_table(table: Table, spec: DatasetSpec, hint: Sequence[str]) -> Source:
         parameters = parameters or [column for column in own if column not in in_spectra]
     elif names and None not in found:
         parameters = [column for column in found if column is not None]
-    elif spec.names or (hint and not table.named):
+    elif names:
         parameters = own[: len(names)]
     elif 0 < (size := spec.axis.points if spec.axis else len(spec.labels)) < len(own):
         parameters = own[:-size]

@@ -4,10 +4,10 @@ from rich.text import Text
 from textual import events
 
 from metatui.engine.records.design import Design
+from metatui.engine.space.feasible import broken_constraints
 from metatui.engine.space.space import Parameter, Space
 from metatui.engine.wording import scientific
 from metatui.tui.cells import fitted
-from metatui.tui.nudging import broken_constraints
 from metatui.tui.text import one_line
 from metatui.tui.widgets.lines import Lines, wrap
 
@@ -62,7 +62,8 @@ class DesignTable(Lines):
 
 
 def _notes(space: Space, design: Design, verdict: str) -> list[Text]:
-    notes = [Text(f"✗ Breaks {one_line(rule)}", "red") for rule in broken_constraints(space, design.parameters)]
+    broken = broken_constraints(space, space.row(design.parameters))
+    notes = [Text(f"✗ Breaks {one_line(rule)}", "red") for rule in broken]
     for band in design.bands:
         mark = ("✓ ", "green") if band.met else ("✗ ", "red")
         notes.append(Text.assemble(mark, one_line(band.label), (f" (worst {band.worst:.3g})", "dim")))

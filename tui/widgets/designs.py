@@ -10,12 +10,13 @@ from textual.containers import Container
 from metatui.engine import commands
 from metatui.engine.errors import RunError
 from metatui.engine.records.design import Design, TargetResult
+from metatui.engine.space.feasible import broken_constraints
 from metatui.engine.space.space import Space
 from metatui.engine.state import RunState
 from metatui.engine.wording import counted
 from metatui.tui.cells import spread
 from metatui.tui.keymap import Keymap, bindings
-from metatui.tui.nudging import Parameters, broken_constraints, nudged
+from metatui.tui.nudging import Parameters, nudged
 from metatui.tui.runs import Run
 from metatui.tui.sketches import system_sketch_text
 from metatui.tui.spectra import histogram_text, response_text
@@ -142,7 +143,7 @@ class DesignsPane(Pane, can_focus=True):
 
     def action_verify(self) -> None:
         parameters = self._wanted or self._designs[self._design].parameters
-        if broken := broken_constraints(self._space, parameters):
+        if broken := broken_constraints(self._space, self._space.row(parameters)):
             self.notify(one_line(f"This design breaks {broken[0]}. Nudge it back."), severity="error", markup=False)
         else:
             self.run.send(commands.VerifyDesign(target=self._target, parameters=dict(parameters)))

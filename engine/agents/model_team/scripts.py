@@ -6,7 +6,7 @@ from typing import Any
 
 from metatui.engine.agents.model_team.library import MODULE, Folded, fold
 from metatui.engine.llm.prompts import prompt
-from metatui.engine.records.node import INTERRUPTED, OUTPUT, SCRIPT, STOPPED, Node, node_folder
+from metatui.engine.records.node import OUTPUT, SCRIPT, Node, node_folder, ranked
 from metatui.engine.search.coder import Brief
 from metatui.engine.task import Llm
 
@@ -53,21 +53,17 @@ def journal(run_folder: Path, brief: Brief) -> list[dict[str, Any]]:
     """AIDE's view of the tree: the best recipe as its seed, the other scripts that work, and today's faulty ones."""
     rows = max((node.score.rows for node in brief.nodes if node.score), default=0)
     samples = max((node.samples for node in brief.nodes), default=0)
-    ranked = sorted((-node.score.rows, node.score.mse, node.id) for node in brief.nodes if node.score)
-    seed = [index for *_, index in ranked if brief.nodes[index].recipe is not None][:1]
+    order = ranked(brief.nodes)
+    seed = [node.id for node in order if node.recipe is not None][:1]
     own = [
         node.id
         for node in brief.nodes
-        if node.recipe is None and (node.score or (node.samples == samples and _is_faulty(node)))
+        if node.recipe is None and (node.score or (node.samples == samples and node.faulty))
     ]
-    shown = {*seed, *(index for *_, index in ranked[:1]), *own[-MOST_ENTRIES:]}
+    shown = {*seed, *(node.id for node in order[:1]), *own[-MOST_ENTRIES:]}
     if brief.improve and brief.improve.status != "empty":
         shown.add(brief.improve.id)
     return [_entry(run_folder, brief.nodes[index], rows) for index in sorted(shown)]
-
-
-def _is_faulty(node: Node) -> bool:
-    return node.status == "buggy" and node.error not in (STOPPED, INTERRUPTED)
 
 
 def _entry(run_folder: Path, node: Node, rows: int) -> dict[str, Any]:
