@@ -33,6 +33,7 @@ class Forward(Value):
     max_samples: Samples | None = None
     max_rounds: Annotated[int, Field(ge=1)] | None = None
     max_minutes: Positive | None = None
+    sampling: Literal["sobol", "active"] = "sobol"
     script: RelativePath | None = None  # the person's own training script, as the first candidate
     samples_from: RelativePath | None = None  # an earlier run
     recipes: tuple[str, ...] = ()  # to try first; a run notes here what it took from memory

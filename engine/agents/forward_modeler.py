@@ -4,6 +4,7 @@ import asyncio
 
 from metatui.engine import events
 from metatui.engine.agents import forward_result
+from metatui.engine.agents.active import grow_actively
 from metatui.engine.agents.budgets import Budgets
 from metatui.engine.agents.judgements import Team
 from metatui.engine.agents.plans import UNAPPROVED_SECONDS, replan
@@ -114,6 +115,8 @@ class ForwardModeler:
             if not await pursue_targets(bench, model, samples.known_rows(), decision.new_calls):
                 samples.exhausted = True
             await samples.grow()
+        elif bench.task.forward.sampling == "active" and best and decision.new_calls:
+            await grow_actively(bench, samples, node_folder(bench.log.folder, best.id), decision.dataset_size)
         elif decision.new_calls:
             await samples.grow(decision.new_calls)
         if bench.plan.variance is None and len(samples):

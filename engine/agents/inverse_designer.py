@@ -12,7 +12,7 @@ from metatui.engine.agents.campaign import DESIGN, Campaign
 from metatui.engine.agents.handover import SPEAKER, described, hand_over
 from metatui.engine.agents.judgements import Planner
 from metatui.engine.agents.rowfiles import KNOWN_ROWS, load_rows
-from metatui.engine.agents.samples import TARGETED
+from metatui.engine.agents.samples import CHOSEN
 from metatui.engine.agents.workbench import Workbench
 from metatui.engine.errors import InputError
 from metatui.engine.inverse.pursuit import Pursuit
@@ -95,7 +95,7 @@ def _budget(bench: Workbench, target: int) -> int:
     if bench.pool is None:
         return 0
     if plan.total_calls and target < plan.targets:  # what the forward stage left is shared out
-        share = (plan.total_calls - bench.state.drawn - bench.pool.calls(TARGETED)) // plan.targets
+        share = (plan.total_calls - bench.state.drawn - bench.pool.calls(CHOSEN)) // plan.targets
         return max(0, share if given is None else min(given, share))
     return plan.simulator_calls if given is None else given
 

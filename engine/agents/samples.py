@@ -1,4 +1,4 @@
-"""The forward stage's data: the rows that existed, a nested space-filling sequence, and rows near the targets."""
+"""The forward stage's data: the rows that existed, a nested space-filling sequence, and rows that a surrogate chose."""
 
 import asyncio
 
@@ -20,7 +20,8 @@ from metatui.engine.spectra.response import Response
 from metatui.engine.values import Array
 from metatui.engine.wording import counted
 
-FORWARD, TARGETED, SYMMETRY = "forward", "targeted", "symmetry"  # what a call was for
+# What a call was for: the sequence, a training row that a surrogate chose, or a check.
+FORWARD, CHOSEN, SYMMETRY = "forward", "targeted", "symmetry"
 
 
 def new_geometries(space: Space, count: int, seed: int, existing: Array) -> Array:
@@ -62,17 +63,17 @@ class Samples:
     def __init__(self, bench: Workbench, existing: Rows) -> None:
         self._bench, self._existing = bench, existing
         self._uniform = existing
-        self._targeted = Rows(existing.geometries[:0], existing.responses[:0])
+        self._chosen = Rows(existing.geometries[:0], existing.responses[:0])
         self.exhausted = bench.pool is None  # no new geometry can be had
 
     def __len__(self) -> int:
-        return len(self._uniform.geometries) + len(self._targeted.geometries)
+        return len(self._uniform.geometries) + len(self._chosen.geometries)
 
     @property
     def calls(self) -> int:
         """What the forward stage has spent, failed calls included."""
         pool = self._bench.pool
-        return self._bench.state.drawn + (pool.calls(TARGETED) + pool.calls(SYMMETRY) if pool else 0)
+        return self._bench.state.drawn + (pool.calls(CHOSEN) + pool.calls(SYMMETRY) if pool else 0)
 
     async def grow(self, more: int = 0) -> None:
         """Take up all that has been simulated so far, and `more` of the sequence."""
@@ -82,21 +83,26 @@ class Samples:
         self._uniform = self._existing  # frees the old rows before the new ones are read
         simulated = await simulate_sequence(self._bench.log, pool, wanted, self._existing.geometries)
         self._uniform = joined(self._existing, simulated)
-        self._targeted = Rows(*pool.stored(TARGETED))
+        self._chosen = Rows(*pool.stored(CHOSEN))
         self.exhausted = self.exhausted or self._bench.state.drawn < wanted
+
+    def sequence(self, count: int) -> Array:
+        """The geometries that existed, and this many of those that follow them."""
+        existing = self._existing.geometries
+        return np.vstack([existing, new_geometries(self._bench.space, count, self._bench.task.seed, existing)])
 
     def variance(self) -> float:
         return variance(self._bench.response, self._uniform.responses[:2000])
 
     def training_data(self) -> TrainingData:
         splits = self._splits()
-        train = joined(self._rows(splits == TRAIN), self._targeted_for_training(splits))
+        train = joined(self._rows(splits == TRAIN), self._chosen_for_training(splits))
         return TrainingData(train, self._rows(splits == VALIDATION), len(self))
 
     def known_rows(self) -> Rows:
         """All but the test rows."""
         splits = self._splits()
-        return joined(self._rows(splits != TEST), self._targeted_for_training(splits))
+        return joined(self._rows(splits != TEST), self._chosen_for_training(splits))
 
     def test_rows(self) -> Rows:
         return self._rows(self._splits() == TEST)
@@ -113,9 +119,9 @@ class Samples:
     def _rows(self, chosen: NDArray[np.bool_]) -> Rows:
         return Rows(self._uniform.geometries[chosen], self._uniform.responses[chosen])
 
-    def _targeted_for_training(self, splits: NDArray[np.int64]) -> Rows:
+    def _chosen_for_training(self, splits: NDArray[np.int64]) -> Rows:
         """On a grid, a chosen geometry can be a symmetric copy of one that is held out."""
-        space, rows = self._bench.space, self._targeted
+        space, rows = self._bench.space, self._chosen
         if not len(rows.geometries):
             return rows
         held_out = {row.tobytes() for row in canonical(space, self._uniform.geometries[splits != TRAIN])}

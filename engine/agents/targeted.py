@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from metatui.engine.agents.campaign import Campaign, known_variation
-from metatui.engine.agents.samples import TARGETED
+from metatui.engine.agents.samples import CHOSEN
 from metatui.engine.agents.workbench import Workbench
 from metatui.engine.inverse.aim import Aim
 from metatui.engine.inverse.pursuit import Pursuit
@@ -29,25 +29,25 @@ async def pursue_targets(bench: Workbench, model_folder: Path, known: Rows, coun
     """Make up to `count` calls for the targets that are not met yet, and return how many were made."""
     pool = bench.pool
     assert pool is not None
-    before = pool.calls(TARGETED)
+    before = pool.calls(CHOSEN)
     label = "Simulating near the targets"
     bench.log.working(label, 0)
     campaign = Campaign(bench, model_folder, known, bench.state.target_settings[0])
     pursuits = await campaign.open(dict.fromkeys(range(bench.plan.targets), count), 1)
-    await campaign.finish_wave(pursuits, TARGETED, count)
-    if pool.calls(TARGETED) - before < count and (unmet := _unmet(pursuits)):
+    await campaign.finish_wave(pursuits, CHOSEN, count)
+    if pool.calls(CHOSEN) - before < count and (unmet := _unmet(pursuits)):
         await campaign.search(unmet)
-    while (left := count - (pool.calls(TARGETED) - before)) > 0 and (unmet := _unmet(pursuits)):
+    while (left := count - (pool.calls(CHOSEN) - before)) > 0 and (unmet := _unmet(pursuits)):
         room = left if pool.by_hand else min(left, max(pool.workers if campaign.dear else 1, len(unmet)))
         if not (moves := await _next_wave(campaign, unmet, room)):
             break
-        await campaign.run(moves, TARGETED)
+        await campaign.run(moves, CHOSEN)
         if pool.by_hand:  # what one batch leaves over is not worth another trip
             break
-        bench.log.working(label, (pool.calls(TARGETED) - before) / count)
+        bench.log.working(label, (pool.calls(CHOSEN) - before) / count)
     bench.log.working("")
     await bench.models.close()  # it has seen validation rows, and must not score candidates
-    return pool.calls(TARGETED) - before
+    return pool.calls(CHOSEN) - before
 
 
 def _unmet(pursuits: list[Pursuit]) -> list[Pursuit]:
