@@ -41,8 +41,9 @@ FORWARD = {
     "main-job": Forward("shell", 2e-3, 10_000, 5),
     "shell": Forward("shell", 5e-5, 50_000, 20),
     "shell-samples": Forward("shell", 1.22e-3, 2500, 5),
-    "colour-filter": Forward("colour-filter", 9.3e-7, None, 10),
-    "stack": Forward("stack", 3.5e-8, 50_000, 10),
+    # These two ask for less error than their goals: a run stops on its own held-out rows, which are few.
+    "colour-filter": Forward("colour-filter", 5e-7, None, 10),
+    "stack": Forward("stack", 3.5e-9, 50_000, 10),
     "adm-samples": Forward("adm-benchmark", 2e-3, 5600, 120, fresh=200),
     "adm": Forward("adm-benchmark", 1.2e-3, 15_000, 240, fresh=200, after="adm-samples"),
 }

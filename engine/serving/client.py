@@ -15,7 +15,7 @@ from metatui.engine.surrogate.contract import MODEL_FILES, PUBLISHED_SCRIPT
 from metatui.engine.values import Array
 from metatui.engine.workers.confinement import Confinement
 from metatui.engine.workers.service import CallFailed, Service
-from metatui.engine.workers.supervisor import Supervisor, cores
+from metatui.engine.workers.supervisor import Supervisor
 from metatui.engine.workers.trust import Leave
 
 CODE_AND_PICKLES = (SCRIPT, PUBLISHED_SCRIPT, *MODEL_FILES)
@@ -91,7 +91,7 @@ class ModelWorker:
             models.mkdir()
             confinement = Confinement(folder=work, readable=(models,))
             child = await self._supervisor.start(
-                "metatui.engine.serving.worker", folder=work, confinement=confinement, threads=cores()
+                "metatui.engine.serving.worker", folder=work, confinement=confinement, threads=1
             )
             self._service = Service(self._supervisor, child)
         return self._service

@@ -4,11 +4,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import torch
 
 from metatui.engine.inverse.cube import Cube
 from metatui.engine.inverse.goals import Goals
 from metatui.engine.inverse.refinement import Anchor, proposals
 from metatui.engine.inverse.search import Request, Searcher
+from metatui.engine.inverse.thinning import ENOUGH_POINTS
 from metatui.engine.serving.network import Network
 from metatui.engine.space.space import Space
 from metatui.engine.spectra.response import Response
@@ -16,6 +18,9 @@ from metatui.engine.surrogate.hardware import use_fast_products
 from metatui.engine.surrogate.saved import SavedModel
 from metatui.engine.values import Array
 from metatui.engine.workers.service import serve
+from metatui.engine.workers.supervisor import cores
+
+ROWS_AT_ONCE = 4096
 
 
 class ModelService:
@@ -30,6 +35,13 @@ class ModelService:
 
     def predict(self, geometries: Array) -> Array:
         return self._network.predict(geometries)
+
+    def doubts(self, geometries: Array) -> Array:
+        """How far one member's response is from the whole ensemble's. Zero for a model that is no ensemble."""
+        points = np.arange(0, self._response.size, 1 + self._response.size // ENOUGH_POINTS)
+        whole, one = self._network.at(points), self._network.at(points, rough=True)
+        parts = np.array_split(geometries, 1 + len(geometries) // ROWS_AT_ONCE)
+        return np.concatenate([whole.response.mse(one.predict(part), whole.predict(part)) for part in parts])
 
     def check(self) -> int:
         self._network.check_gradients()
@@ -47,5 +59,6 @@ class ModelService:
 
 
 if __name__ == "__main__":
+    torch.set_num_threads(cores())  # NumPy keeps to one, as its idle threads would spin against torch's
     use_fast_products()
     serve(ModelService())
