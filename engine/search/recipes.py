@@ -133,12 +133,10 @@ class _Tree:
     def final(self, step: Step, parent: Node | None, recipe: Recipe) -> Proposal:
         brief = self.brief
         seconds = 0 if brief.cross_validated else brief.seconds_left
-        recipe = library.grown(
-            recipe, self.layout, brief.training_rows, seconds, brief.cores, self._enough_seconds(recipe.kind)
-        )
-        # Members that begin from the same weights would end much alike.
-        multiplied = parent is not None and recipe.members > max(recipe_of(parent).members, brief.cores)
-        afresh = parent is not None and (multiplied or brief.should_start_afresh(parent))
+        enough = self._enough_seconds(recipe.kind)
+        recipe = library.grown(recipe, self.layout, brief.training_rows, seconds, brief.cores, enough)
+        # Where training is quickly over, old weights save nothing, and would make the members alike.
+        afresh = parent is not None and (seconds >= enough or brief.should_start_afresh(parent))
         plan = f"Fit it {'afresh ' * afresh}to {brief.training_rows:,} rows"
         if recipe.kind != "kernel":
             plan += f" for {brief.seconds_left:.0f} s: {recipe.depth} blocks, {recipe.width} wide"

@@ -12,6 +12,7 @@ from metatui.engine.surrogate.training import Rows, SoapTrainer, Trainer
 
 COMPONENTS_A_UNIT = 2  # of the trunk's width
 WAVE_GAIN = 8
+REACH = 3  # of a block's inputs, which are mostly under 1
 
 
 def quiet_linear(inputs: int, outputs: int, gain: float = 0.0) -> nn.Linear:
@@ -29,7 +30,9 @@ class GatedBlock(nn.Module):
         self.out = quiet_linear(width, width)
 
     def forward(self, hidden: Tensor) -> Tensor:
-        change: Tensor = self.out(functional.silu(self.gate(hidden)) * self.value(hidden))
+        # Each block squares its input, so without a bound a rare geometry's response would explode.
+        bounded = REACH * torch.tanh(hidden / REACH)
+        change: Tensor = self.out(functional.silu(self.gate(bounded)) * self.value(bounded))
         return hidden + change
 
 

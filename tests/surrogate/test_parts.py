@@ -3,7 +3,9 @@ import pytest
 import torch
 
 from metatui.engine.surrogate.alignment import GRID, shift_rates
+from metatui.engine.surrogate.networks import Trunk
 from metatui.engine.surrogate.poles import PoleSum
+from metatui.engine.surrogate.recipe import Recipe
 from metatui.engine.surrogate.soap import Soap
 
 
@@ -39,3 +41,11 @@ def test_soap_solves_an_ill_conditioned_least_squares_problem():
         optimiser.adapt()
     least = np.linalg.lstsq(np.c_[x.numpy(), np.ones(200)], y.numpy())[1].sum()
     assert (layer(x) - y).square().sum().item() == pytest.approx(least, rel=0.02)
+
+
+def test_a_deep_trunk_does_not_explode_far_from_its_data():
+    torch.manual_seed(0)
+    trunk = Trunk(3, Recipe(width=16, depth=8))
+    for block in trunk.blocks:
+        torch.nn.init.normal_(block.out.weight, std=0.3)
+    assert trunk(torch.full((1, 3), 20.0)).abs().max() < 200
