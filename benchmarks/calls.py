@@ -6,9 +6,11 @@ from the best of all the rows that it has simulated so far. A miss counts as the
 
 import argparse
 import contextlib
+import os
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import optuna
@@ -91,7 +93,8 @@ def peer(name: str, system: System, targets: Array, enough: float, seed: int) ->
 
 
 def ours(system: System, targets: Array, enough: float, seed: int) -> tuple[int, int]:
-    with tempfile.TemporaryDirectory() as scratch:
+    # A new home has an empty memory of recipes.
+    with tempfile.TemporaryDirectory() as scratch, mock.patch.dict(os.environ, METATUI_HOME=scratch):
         table = Path(scratch, "targets.csv")
         table.write_text(responses_csv(system.response, targets), encoding="utf-8")
         inverse = {"target": str(table), "target_mse": enough, "designs": 1, "total_calls": MOST_CALLS * len(targets)}

@@ -12,11 +12,12 @@ from metatui.engine.inverse.goals import Goals, squared_norms
 from metatui.engine.values import Array
 
 VALUES_AT_ONCE = 500_000
+ENOUGH_VOTES = 8  # of an ensemble's members and symmetric images: more take far longer and add little
 NUDGE = 1e-3  # in the cube: a smaller step drowns in the rounding of a float32 network
 
 
 class Model(Protocol):
-    def at(self, points: Indices, *, rough: bool = False) -> "Model": ...
+    def at(self, points: Indices, votes: int) -> "Model": ...
 
     def predict(self, geometries: Array) -> Array: ...
 

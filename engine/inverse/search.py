@@ -10,7 +10,7 @@ from metatui.engine.inverse.cube import DISTINCT, Cube, Indices
 from metatui.engine.inverse.goals import Goals, blur
 from metatui.engine.inverse.grids import settle
 from metatui.engine.inverse.levenberg import Swarm, descend
-from metatui.engine.inverse.misfit import Misfit, Model
+from metatui.engine.inverse.misfit import ENOUGH_VOTES, Misfit, Model
 from metatui.engine.inverse.neural_adjoint import neural_adjoint
 from metatui.engine.inverse.starts import nearest
 from metatui.engine.inverse.thinning import telling_points, thinned
@@ -81,10 +81,10 @@ class Searcher:
         return neural_adjoint(misfit, self.cube.relaxed, self._first(misfit, starts, request) + anywhere)
 
     def _coarse_to_fine(self, misfit: Misfit, starts: Array, request: Request) -> Swarm:
-        """One network on a thinned axis finds the basins. The whole ensemble, then the whole axis, settle the best."""
+        """One network on a thinned axis finds the basins. More of the ensemble, then all of it, settle the best."""
         cube, points, kept = self.cube, telling_points(misfit.goals), max(request.count, FEWEST_POLISHED)
-        thin = Misfit(self.model.at(points), cube, thinned(misfit.goals, points))
-        rough = replace(thin, model=self.model.at(points, rough=True))
+        thin = Misfit(self.model.at(points, ENOUGH_VOTES), cube, thinned(misfit.goals, points))
+        rough = replace(thin, model=self.model.at(points, 1))
         scout = Searcher(rough.model, cube)
         found = scout._widening(rough, scout._first(rough, starts, request), request.but(count=kept))
         found = found.best(cube, kept, DISTINCT)

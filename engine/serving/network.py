@@ -23,10 +23,10 @@ class Network:
         self._model = model
         self._rows = min(1024, max(LEAST_BATCH, VALUES_PER_BATCH // response.size))
 
-    def at(self, points: Indices, *, rough: bool = False) -> "Network":
-        """The same at some of the response's points. `rough` gives up the averaging of an ensemble for speed."""
+    def at(self, points: Indices, votes: int) -> "Network":
+        """The same at some of the response's points, and averaged over at most `votes` of an ensemble's networks."""
         probe = torch.tensor((self.space.lower + self.space.upper)[None] / 2)
-        thin = self._model.at(points, probe, rough=rough) if isinstance(self._model, SavedModel) else None
+        thin = self._model.at(points, probe, votes) if isinstance(self._model, SavedModel) else None
         return Network(thin or (lambda inputs: self._call(inputs)[:, points]), self.space, self.response.at(points))
 
     def predict(self, geometries: Array) -> Array:

@@ -8,6 +8,7 @@ import torch
 
 from metatui.engine.inverse.cube import Cube
 from metatui.engine.inverse.goals import Goals
+from metatui.engine.inverse.misfit import ENOUGH_VOTES
 from metatui.engine.inverse.refinement import Anchor, proposals
 from metatui.engine.inverse.search import Request, Searcher
 from metatui.engine.inverse.thinning import ENOUGH_POINTS
@@ -37,9 +38,9 @@ class ModelService:
         return self._network.predict(geometries)
 
     def doubts(self, geometries: Array) -> Array:
-        """How far one member's response is from the whole ensemble's. Zero for a model that is no ensemble."""
+        """How far one member's response is from the ensemble's. Zero for a model that is no ensemble."""
         points = np.arange(0, self._response.size, 1 + self._response.size // ENOUGH_POINTS)
-        whole, one = self._network.at(points), self._network.at(points, rough=True)
+        whole, one = self._network.at(points, ENOUGH_VOTES), self._network.at(points, 1)
         parts = np.array_split(geometries, 1 + len(geometries) // ROWS_AT_ONCE)
         return np.concatenate([whole.response.mse(one.predict(part), whole.predict(part)) for part in parts])
 
@@ -55,7 +56,8 @@ class ModelService:
     def proposals(self, goals: Array, anchors: list[Any], offsets: Array | None) -> list[Array]:
         with np.errstate(all="ignore"):
             wanted = Goals(self._response, goals)
-            return proposals(self._network, self._cube, wanted, [Anchor(*anchor) for anchor in anchors], offsets)
+            lean = self._network.at(np.arange(self._response.size), ENOUGH_VOTES)
+            return proposals(lean, self._cube, wanted, [Anchor(*anchor) for anchor in anchors], offsets)
 
 
 if __name__ == "__main__":

@@ -37,11 +37,16 @@ class Surrogate(nn.Module):
     def in_own_units(self, geometries: Tensor) -> Tensor:
         return self._mean(self._scaled(geometries)) * self.y_scale + self.y_mean
 
-    def at_points(self, geometries: Tensor, points: Tensor, rough: bool) -> Tensor:
-        """Those outputs of `in_own_units`, without the cost of the rest. `rough`: by one member, from one image."""
-        scaled, first = self._scaled(geometries), self.networks[0]
-        outputs = first(self.inputs(scaled)[0].to(first.precision), points) if rough else self._mean(scaled, points)
-        return outputs * self.y_scale[points] + self.y_mean[points]
+    def at_points(self, geometries: Tensor, points: Tensor, votes: float) -> Tensor:
+        """Those outputs of `in_own_units`, as a mean over at most `votes` pairs of a member and an image."""
+        features, members = self.inputs(self._scaled(geometries)).to(self.networks[0].precision), len(self.networks)
+        count = int(min(votes, members * len(features)))
+        images = torch.arange(count) * len(features) // count
+        outputs = [
+            network(features[images[index::members]].flatten(0, 1), points)
+            for index, network in enumerate(self.networks[:count])
+        ]
+        return torch.cat(outputs).view(count, -1, len(points)).mean(0) * self.y_scale[points] + self.y_mean[points]
 
     def prepare(self, x: Tensor, y: Tensor, weights: Tensor, earlier: Mapping[str, Tensor]) -> Rows:
         """Make ready to train on these rows, from the weights of an earlier model of this kind if there are any."""
@@ -65,10 +70,10 @@ class Surrogate(nn.Module):
             network.start(rows.some(ROWS_TO_STUDY), own)
         return rows
 
-    def _mean(self, scaled: Tensor, *points: Tensor) -> Tensor:
+    def _mean(self, scaled: Tensor) -> Tensor:
         features = self.inputs(scaled).flatten(0, 1).to(self.networks[0].precision)
-        outputs = torch.stack([network(features, *points) for network in self.networks])
-        return outputs.view(len(outputs) * self.layout.images, len(scaled), outputs.shape[-1]).mean(0)
+        outputs = torch.stack([network(features) for network in self.networks])
+        return outputs.view(len(outputs) * self.layout.images, len(scaled), self.layout.outputs).mean(0)
 
     def _scaled(self, geometries: Tensor) -> Tensor:
         return (geometries - self.inputs.centre) / self.inputs.half_range

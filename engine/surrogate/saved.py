@@ -2,6 +2,7 @@
 
 import contextlib
 import importlib.util
+import math
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -33,7 +34,7 @@ class SavedModel:
     def __call__(self, geometries: Tensor) -> Tensor:
         return _responses(self._model(geometries.double()), len(geometries), self._response)
 
-    def at(self, points: NDArray[np.intp], probe: Tensor, *, rough: bool) -> Callable[[Tensor], Tensor] | None:
+    def at(self, points: NDArray[np.intp], probe: Tensor, votes: float) -> Callable[[Tensor], Tensor] | None:
         """The model at those points alone, if its script can leave the others out and then agrees on `probe`."""
         outputs, start = [], 0
         for channel, own in zip(self._response.channels, self._response.split(points), strict=True):
@@ -42,12 +43,12 @@ class SavedModel:
                 start += channel.size
         wanted, thin = torch.from_numpy(np.concatenate(outputs)), self._response.at(points)
 
-        def predict(geometries: Tensor, rough: bool = rough) -> Tensor:
-            return _responses(self._module.at_points(geometries.double(), wanted, rough), len(geometries), thin)
+        def predict(geometries: Tensor, votes: float = votes) -> Tensor:
+            return _responses(self._module.at_points(geometries.double(), wanted, votes), len(geometries), thin)
 
         with contextlib.suppress(Exception):  # a script need not offer this, and may have changed the part that does
             whole = self(probe)[:, points]
-            if torch.allclose(predict(probe, rough=False), whole, atol=1e-4 * float(whole.abs().max())):
+            if torch.allclose(predict(probe, math.inf), whole, atol=1e-4 * float(whole.abs().max())):
                 return predict
         return None
 

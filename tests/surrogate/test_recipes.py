@@ -129,8 +129,9 @@ def test_some_points_alone_are_those_of_the_whole_response(train, kind):
     channels = (*RESPONSE.channels, Channel(name="angle", quantity=PHASE, axis=tuple(AXIS)), Channel(labels=("q",)))
     response, x = Response(channels=channels), geometries(40, 0)
     recipe = replace(library.drafted(kind), width=16, poles=8, members=2)
-    model = train(recipe, x, np.c_[peaks(x), 3 * peaks(x) - 2, x[:, 0] / 500], response=response, steps=20)
+    space = SPACE.but(symmetries=({"a": "b", "b": "a"},))
+    model = train(recipe, x, np.c_[peaks(x), 3 * peaks(x) - 2, x[:, 0] / 500], space, response, steps=20)
     rows = torch.tensor(geometries(3, 1))
     for points in ([0, 7, 40, 41, 60, 82], [5, 6]):
-        assert model.at(np.array(points), rows, rough=False)(rows) == pytest.approx(model(rows)[:, points], abs=1e-4)
-        assert model.at(np.array(points), rows, rough=True)(rows).shape == (3, len(points))
+        assert model.at(np.array(points), rows, 8)(rows) == pytest.approx(model(rows)[:, points], abs=1e-4)
+        assert model.at(np.array(points), rows, 1)(rows).shape == (3, len(points))
