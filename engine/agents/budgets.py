@@ -121,12 +121,19 @@ class Budgets:
         recent = [row.action in ("done", "end") for row in reversed(self.state.history)]
         return recent.index(True) if True in recent else len(recent)
 
+    @property
+    def _search_time(self) -> float:
+        task = self.state.task
+        if task and task.llm and task.llm.scripts_per_round:
+            return SEARCH_TIME * MODEL_SEARCH_TIME
+        # Named kinds spare the first search most of its drafts. A targeted plan's first search is short already.
+        spared = task and task.forward.recipes and not self.state.history and not self.plan.targeted
+        return 1 if spared else SEARCH_TIME
+
     def _training_seconds(self, action: Action, size: int, available: float) -> float:
         # Training is the cheap way to use samples that were dear.
         dear = min(0.3 * (size - self.samples) * self.seconds_per_sample, LONGEST_OPEN_ENDED_ROUND)
-        llm = self.state.task and self.state.task.llm
-        searching = SEARCH_TIME * (MODEL_SEARCH_TIME if llm and llm.scripts_per_round else 1)
-        seconds = _usual_seconds(size, self.response_size) * (searching if action == "generate" else 1)
+        seconds = _usual_seconds(size, self.response_size) * (self._search_time if action == "generate" else 1)
         last = next((row for row in reversed(self.state.history) if row.training_seconds), None)
         if last and not self.plan.targeted:
             longer = last.training_seconds * (2 if size == last.dataset_size else 1)

@@ -17,6 +17,7 @@ from metatui.engine.records.plan import Plan, Problem
 from metatui.engine.records.rounds import Decision, Round
 from metatui.engine.space.space import Space
 from metatui.engine.state import RunState
+from metatui.engine.task import Forward, Task
 
 
 def row(size, mse, action="test", **more):
@@ -29,11 +30,11 @@ def row(size, mse, action="test", **more):
     )
 
 
-def play(curve, seconds_per_sample=0.001, can_simulate=True, **budgets):
+def play(curve, seconds_per_sample=0.001, can_simulate=True, task=None, **budgets):
     """The history, and the seconds that it took."""
     plan = Plan(stages=("forward",), **{"initial_samples": 500} | budgets)
     problem = Problem(space=Space(parameters=()), response=None, source="", can_simulate=can_simulate)
-    state, samples = RunState(plan=plan, problem=problem), 0 if can_simulate else plan.initial_samples
+    state, samples = RunState(task=task, plan=plan, problem=problem), 0 if can_simulate else plan.initial_samples
     while not (state.history and state.history[-1].action in ("done", "end")):
         assert len(state.history) < 200
         left = Budgets(state, samples, samples, seconds_per_sample, can_simulate, 201)
@@ -121,6 +122,13 @@ def test_the_last_round_buys_all_that_it_needs_if_samples_are_cheap():
 def test_a_search_that_gained_nothing_is_not_repeated_at_every_doubling():
     history, _ = play(lambda n: n**-0.5, 1, target_mse=0.012, max_samples=8000)
     assert [row.dataset_size for row in history if row.action == "generate"] == [500, 1000]
+
+
+def test_remembered_recipes_shorten_the_first_search_alone():
+    tasks = None, Task(system="shell", forward=Forward(recipes=("fourier",)))
+    plain, guided = (play(lambda n: 0.01, task=task, target_mse=1e-3, max_samples=50_000)[0] for task in tasks)
+    assert guided[0].training_seconds == pytest.approx(plain[0].training_seconds * 2 / 3)
+    assert (guided[2].action, guided[2].training_seconds) == ("generate", plain[2].training_seconds)
 
 
 def test_steps_that_fall_short_grow_longer():
