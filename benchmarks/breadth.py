@@ -48,9 +48,9 @@ def phases(run: Path) -> Counter[str]:
 def measure(name: str, folder: Path) -> None:
     layers, points, rows, minutes = PROBLEMS[name]
 
-    def timed(*arguments: object) -> float:
+    def timed(*arguments: object, note: str = "") -> float:
         measured = metatui(*arguments, home=folder / "home")
-        print(f"{name}, {arguments[0]}: {measured.seconds:.1f} s, {measured.megabytes:.0f} MB", flush=True)
+        print(f"{name}, {arguments[0]}{note}: {measured.seconds:.1f} s, {measured.megabytes:.0f} MB", flush=True)
         return measured.seconds
 
     system, geometries, responses, target, task, run = (
@@ -68,7 +68,8 @@ def measure(name: str, folder: Path) -> None:
     shares = ", ".join(f"{phase} {spent / total:.0%}" for phase, spent in seconds.most_common())
     print(f"{name}, run: {total / (60 * minutes):.0%} of max_minutes; {shares}")
     timed("predict", run, geometries, "-o", folder / "predicted.csv")
-    timed("design", run, target)
+    timed("design", run, target, "--designs", 1, "--simulator-calls", 1, note=", one, verified")
+    timed("design", run, target, note=", five, refined")
     timed("resume", run)
     timed("report", run)
 
