@@ -4,6 +4,7 @@ import contextlib
 import fcntl
 import os
 import select
+import signal
 import struct
 import termios
 import time
@@ -13,6 +14,11 @@ from pathlib import Path
 import psutil
 
 QUIT = "\x11"
+
+
+def _log_in(device: int) -> None:
+    os.login_tty(device)
+    signal.signal(signal.SIGHUP, signal.SIG_DFL)  # a new window does not inherit our own nohup
 
 
 class Terminal:
@@ -25,7 +31,7 @@ class Terminal:
         environment = os.environ | {"METATUI_HOME": str(folder / "home"), "TERM": "xterm-256color"}
         environment.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed package is compiled already
         self.began = time.perf_counter()
-        self.process = psutil.Popen(command, cwd=folder, env=environment, preexec_fn=lambda: os.login_tty(device))
+        self.process = psutil.Popen(command, cwd=folder, env=environment, preexec_fn=lambda: _log_in(device))
         os.close(device)
 
     @property
