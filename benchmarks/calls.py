@@ -57,6 +57,7 @@ class Oracle:
 def scipy_least_squares(oracle: Oracle, start: Array | None, random: np.random.Generator) -> None:
     """It starts again at random once a step gains under 1%, which takes fewer calls than its default tolerance."""
     start = np.full(oracle.size, 0.5) if start is None else start
+    (random,) = random.spawn(1)  # the targets come from the plain seed's stream
     while True:
         least_squares(oracle.residuals, start, bounds=(0, 1), ftol=0.01, gtol=None)
         start = random.uniform(size=oracle.size)

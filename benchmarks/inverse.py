@@ -24,6 +24,7 @@ from metatui.engine.inverse.search import KNOWN_STARTS, Request, Searcher
 from metatui.engine.inverse.starts import nearest
 from metatui.engine.physics.system import System, load_system
 from metatui.engine.serving.network import Network
+from metatui.engine.space.sampling import from_unit_cube
 from metatui.engine.surrogate.hardware import use_fast_products
 from metatui.engine.surrogate.saved import SavedModel
 from metatui.engine.values import Array
@@ -34,13 +35,12 @@ ABLATIONS = {
     "as it is": contextlib.nullcontext(),
     "no wider search": mock.patch.object(search, "WIDER_STARTS", ()),
     "no blurring": mock.patch.object(search, "blur", lambda _response: None),
-    "no hops": mock.patch.object(Searcher, "_hops", lambda _self, _misfit, found, *_: found[np.arange(0)]),
 }
 
 
 def fresh_targets(system: System, count: int, random: np.random.Generator) -> Array:
-    cube = Cube(system.space)
-    return system.simulate(system.space, cube.geometries(cube.random(count, random)))
+    space = system.space
+    return system.simulate(space, from_unit_cube(space, random.uniform(size=(count, len(space.parameters)))))
 
 
 def reference_neural_adjoint(model: SavedModel, run: api.Run, target: Array) -> Array:

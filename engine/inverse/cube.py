@@ -14,6 +14,8 @@ from metatui.engine.values import Array
 Indices = NDArray[np.intp]
 DISTINCT = 0.1  # two designs differ by this share of some parameter's range, or by a choice
 NUDGE = 1e-6
+# People draw their trial targets from plain seeds too, and the same stream would hand the search their answers.
+OWN_STREAM = 0x5EA2C4
 
 
 class Cube:
@@ -48,8 +50,9 @@ class Cube:
     def repair(self, points: Array) -> Array:
         return self.points(self.feasible_geometries(points))
 
-    def random(self, count: int, random: np.random.Generator) -> Array:
+    def random(self, count: int, seed: int) -> Array:
         """Feasible points; fewer than `count` where the constraints leave little room."""
+        random = np.random.default_rng([seed, OWN_STREAM])
         drawn = from_unit_cube(self.space, random.uniform(size=(count, len(self.span))))
         points = self.repair(self.points(drawn))
         return points[np.isfinite(points).all(axis=1)]

@@ -38,7 +38,7 @@ class Evidence:
     def emptiest(self, count: int) -> Array:
         """Feasible geometries that lie far from all the rows and from each other."""
         cube = self._cube
-        points = cube.random(64 * count, np.random.default_rng(len(self._geometries)))
+        points = cube.random(64 * count, len(self._geometries))
         gaps = np.full(len(points), np.inf)
         for point in cube.points(self._geometries):
             gaps = np.minimum(gaps, np.square(points - point).sum(axis=1))

@@ -24,6 +24,7 @@ LIBRARY_VALUES = 8_000_000
 WIDER_STARTS = (64, 128)
 ADJOINT_STARTS = 256
 SAME_PATH = 0.02
+GAIN_WORTH_SWAPS = 0.99
 FEWEST_POLISHED, POLISHING_STEPS = 12, 8
 SHOULDERS = (-2.5, -1.25, 1.25, 2.5)
 # No wider search begins once a target has had this much of the processor. It binds only for very large models.
@@ -49,7 +50,7 @@ class Library:
             points = cube.repair(grid * cube.steps)
             self.points = np.unique(points[np.isfinite(points).all(axis=1)], axis=0)
         else:
-            self.points = cube.random(size, np.random.default_rng(seed))
+            self.points = cube.random(size, seed)
         self.responses = model.predict(cube.geometries(self.points))
 
 
@@ -76,7 +77,7 @@ class Searcher:
         return self._made(misfit, goals, settle(misfit, cube, found), request)
 
     def _adjoint(self, misfit: Misfit, starts: Array, request: Request) -> Swarm:
-        random = self.cube.relaxed.random(ADJOINT_STARTS, np.random.default_rng(request.seed))
+        random = self.cube.relaxed.random(ADJOINT_STARTS, request.seed)
         anywhere = self._started(misfit, np.repeat(random[None], len(starts), axis=0), np.arange(len(starts)))
         return neural_adjoint(misfit, self.cube.relaxed, self._first(misfit, starts, request) + anywhere)
 
@@ -103,16 +104,14 @@ class Searcher:
         found = self._race(misfit, first, request.count)
         blurred = replace(misfit, blur=blur(misfit.goals.response))
         for turn, count in enumerate(WIDER_STARTS):
-            leaders = found.best(self.cube, 1, DISTINCT)
-            unmet = leaders.owners[leaders.values > request.model_mse / 4]
+            unmet = self._unmet(found, request).owners
             if not len(unmet) or time.thread_time() > deadline:
                 break
             listed = self._listed(misfit, unmet, FULL_LIBRARY, count, request)
             fresh = listed[np.flatnonzero(np.arange(len(listed.owners)) % count >= turn * WIDER_STARTS[0] // 2)]
             wide = descend(blurred, self.cube.relaxed, Swarm.scored(blurred, fresh.points, fresh.owners), 5)
-            wide = Swarm.scored(misfit, wide.points, wide.owners) + self._hops(misfit, found, unmet, count // 2, turn)
-            found += self._race(misfit, wide, request.count)
-        return found
+            found += self._race(misfit, Swarm.scored(misfit, wide.points, wide.owners), request.count)
+        return self._swapping(misfit, found, request, deadline)
 
     def _race(self, misfit: Misfit, swarm: Swarm, count: int) -> Swarm:
         """Descend, dropping the starts that fall behind or join another's path."""
@@ -122,18 +121,25 @@ class Searcher:
         swarm = descend(misfit, self.cube.relaxed, swarm, 6)
         return swarm + descend(misfit, self.cube.relaxed, swarm.best(self.cube, 3, SAME_PATH), 30, settled=2e-4)
 
-    def _hops(self, misfit: Misfit, found: Swarm, owners: Indices, count: int, turn: int) -> Swarm:
-        """Starts around the best minima, mostly along their valleys, where the neighbouring basins lie."""
-        cube, random = self.cube, np.random.default_rng(turn)
-        bases = found[np.flatnonzero(np.isin(found.owners, owners))].best(cube, 4, DISTINCT)
-        _, curvature = misfit.quadratic(bases.points, bases.owners, cube.movable)
-        stiffness, directions = np.linalg.eigh(curvature)
-        reach = 0.35 / np.sqrt(1 + stiffness / (30 * bases.values[:, None] + np.finfo(float).tiny))
-        draws = random.normal(size=(count // 4, len(cube.movable)))
-        hops = np.repeat(bases.points[:, None], len(draws), axis=1)
-        hops[..., cube.movable] += (draws * reach[:, None]) @ directions.swapaxes(1, 2)
-        swapped = cube.choices & (random.uniform(size=hops.shape[1:]) < 1 / max(1, cube.choices.sum()))
-        return self._started(misfit, np.where(swapped, random.uniform(size=swapped.shape), hops), bases.owners)
+    def _swapping(self, misfit: Misfit, found: Swarm, request: Request, deadline: float) -> Swarm:
+        """No descent changes a choice. So each leader tries every other value of each, for as long as that gains."""
+        cube, before = self.cube, np.full(len(misfit.goals), np.inf)
+        swaps = [(at, to) for at in np.flatnonzero(cube.choices) for to in np.linspace(0, 1, int(cube.span[at]) + 1)]
+        while swaps and time.thread_time() < deadline:
+            leaders = self._unmet(found, request)
+            leaders = leaders[np.flatnonzero(leaders.values < GAIN_WORTH_SWAPS * before[leaders.owners])]
+            if not len(leaders.owners):
+                break
+            before[leaders.owners] = leaders.values
+            points = np.repeat(leaders.points[:, None], len(swaps), axis=1)
+            for row, (column, value) in enumerate(swaps):
+                points[:, row, column] = value
+            found += self._race(misfit, self._started(misfit, points, leaders.owners), request.count)
+        return found
+
+    def _unmet(self, found: Swarm, request: Request) -> Swarm:
+        leaders = found.best(self.cube, 1, DISTINCT)
+        return leaders[np.flatnonzero(leaders.values > request.model_mse / 4)]
 
     def _shoulders(self, misfit: Misfit, bases: Swarm, count: int) -> Swarm:
         """Each parameter pushed far enough to make another design, with the rest making up for it."""

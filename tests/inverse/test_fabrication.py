@@ -7,6 +7,7 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from metatui.engine.inverse.cube import Cube
 from metatui.engine.space.space import Parameter, Space
 from metatui.engine.spectra.response import Channel, Response
 from metatui.engine.spectra.specs import Reading
@@ -107,6 +108,24 @@ async def test_a_material_is_chosen_with_the_geometry(tmp_path):
     (result,) = await rig.design()
     *numbers, coat = result.designs[0].parameters.values()
     assert (numbers, coat) == (pytest.approx([640, 50, 0.5], rel=1e-3), "Ag")
+
+
+async def test_more_combinations_of_materials_than_can_be_listed_are_searched(tmp_path):
+    def striped(geometries):
+        return peak(geometries) + torch.nn.functional.pad(geometries[:, 3:], (0, len(AXIS) - 15))
+
+    coats = [Parameter(name=f"coat{index}", min=0, max=1, choices=("Au", "Ag")) for index in range(15)]
+    wanted = np.random.default_rng(0).integers(2, size=(6, 15))
+    targets = [spectrum(respond(striped, (640, 50, 0.5, *row))) for row in wanted]
+    rig = Rig(tmp_path, targets, surrogate=striped, space=SPACE.but(parameters=(*SPACE.parameters, *coats)))
+    found = [[value == "Ag" for value in result.designs[0].parameters.values()][3:] for result in await rig.design()]
+    assert found == wanted.tolist()
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_search_does_not_start_from_the_geometries_that_a_person_draws_with_its_seed(seed):
+    cube, drawn = Cube(SPACE), np.random.default_rng(seed).uniform(size=(500, 3))
+    assert not np.isin(cube.random(500, seed).round(9), drawn.round(9)).any()
 
 
 async def test_symmetric_copies_are_not_offered_as_different_designs(tmp_path):
