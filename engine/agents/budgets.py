@@ -109,6 +109,12 @@ class Budgets:
             forecast=self._forecast(),
         )
 
+    def resumed(self, decision: Decision) -> Decision:
+        """A decision that a stop cut short. It keeps the training that its samples earned, though they are in hand."""
+        held = self.hold(decision)
+        earned = min(decision.training_seconds, self.seconds_left - held.simulating_seconds)
+        return held.but(training_seconds=max(held.training_seconds, earned))
+
     def at_most_what_is_left(self, seconds: float) -> float:
         return max(SHORTEST_ROUND, min(seconds, self.seconds_left))
 

@@ -48,8 +48,7 @@ class ForwardModeler:
         await self._samples.grow()
         while not bench.state.rounds_over:
             await bench.gate.checkpoint()
-            # A decision that a crash cut short is carried out again, with what is left of the budgets.
-            decision = self._budgets().hold(bench.state.decision) if bench.state.decision else await self._decide()
+            decision = self._budgets().resumed(bench.state.decision) if bench.state.decision else await self._decide()
             bench.log.append(events.DecisionTaken(decision=decision))
             if not self._stops(decision):
                 await self._grow(decision)

@@ -131,6 +131,17 @@ def test_remembered_recipes_shorten_the_first_search_alone():
     assert (guided[2].action, guided[2].training_seconds) == ("generate", plain[2].training_seconds)
 
 
+def test_a_round_that_is_resumed_with_its_samples_in_hand_trains_as_long_as_the_budget_still_allows():
+    def budgets(samples, spent):
+        plan = Plan(stages=("forward",), initial_samples=3000, max_minutes=120)
+        state = RunState(plan=plan, spent=events.Spent(forward_seconds=spent, calls=samples))
+        return Budgets(state, samples, samples, 0.5, True, 201)
+
+    decision = budgets(0, 0).hold(Decision(action="generate", dataset_size=3000, reason=""))
+    assert budgets(3000, 1500).resumed(decision).training_seconds == decision.training_seconds == 450
+    assert budgets(3000, 7100).resumed(decision).training_seconds == 100
+
+
 def test_steps_that_fall_short_grow_longer():
     history, _ = play(lambda n: (n / 500) ** -3 + 1.02e-2 * (n < 30_000), target_mse=1e-2, max_samples=50_000)
     assert history[-1].action == "done"
