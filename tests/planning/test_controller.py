@@ -138,7 +138,8 @@ def test_a_round_that_is_resumed_with_its_samples_in_hand_trains_as_long_as_the_
         return Budgets(state, samples, samples, 0.5, True, 201)
 
     decision = budgets(0, 0).hold(Decision(action="generate", dataset_size=3000, reason=""))
-    assert budgets(3000, 1500).resumed(decision).training_seconds == decision.training_seconds == 450
+    later = budgets(3000, 1500)
+    assert later.resumed(decision).training_seconds == decision.training_seconds > later.hold(decision).training_seconds
     assert budgets(3000, 7100).resumed(decision).training_seconds == 100
 
 
