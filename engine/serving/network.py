@@ -1,11 +1,13 @@
 """A trained torch model as a function of NumPy arrays, evaluated in batches of bounded size."""
 
 from collections.abc import Callable
+from functools import cached_property
 
 import numpy as np
 import torch
 
 from metatui.engine.inverse.cube import Indices
+from metatui.engine.inverse.misfit import ENOUGH_VOTES
 from metatui.engine.space.space import Space
 from metatui.engine.spectra.response import Response
 from metatui.engine.surrogate.saved import SavedModel
@@ -28,6 +30,11 @@ class Network:
         probe = torch.tensor((self.space.lower + self.space.upper)[None] / 2)
         thin = self._model.at(points, probe, votes) if isinstance(self._model, SavedModel) else None
         return Network(thin or (lambda inputs: self._call(inputs)[:, points]), self.space, self.response.at(points))
+
+    @cached_property
+    def lean(self) -> "Network":
+        """The whole response, from no more of an ensemble than is enough."""
+        return self.at(np.arange(self.response.size), ENOUGH_VOTES)
 
     def predict(self, geometries: Array) -> Array:
         values = np.empty((len(geometries), self.response.size))

@@ -56,8 +56,7 @@ class ModelService:
     def proposals(self, goals: Array, anchors: list[Any], offsets: Array | None) -> list[Array]:
         with np.errstate(all="ignore"):
             wanted = Goals(self._response, goals)
-            lean = self._network.at(np.arange(self._response.size), ENOUGH_VOTES)
-            return proposals(lean, self._cube, wanted, [Anchor(*anchor) for anchor in anchors], offsets)
+            return proposals(self._network.lean, self._cube, wanted, [Anchor(*anchor) for anchor in anchors], offsets)
 
 
 if __name__ == "__main__":
